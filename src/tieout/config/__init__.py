@@ -1,0 +1,1 @@
+"""Pipelines, projects and connections, as users write them."""

@@ -1,0 +1,116 @@
+"""Where a connection leads, from a URL or from an Airflow connection."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, unquote
+
+from tieout.errors import ConfigError, suggestion
+
+ENGINES = {
+    "postgresql": "postgres",
+    "postgres": "postgres",
+    "mysql": "mysql",
+    "mariadb": "mysql",
+    "sqlite": "sqlite",
+    "duckdb": "duckdb",
+}
+EMBEDDED = ("sqlite", "duckdb")
+_URL = re.compile(r"([A-Za-z][\w-]*)(?:\+\w+)?://(.*)", re.DOTALL)
+_SERVER = re.compile(r"(\[[^\]]*\]|[^:/?]*)(?::(\d{1,5}))?(?:/([^?]*))?(?:\?(.*))?")
+
+
+@dataclass(frozen=True)
+class Address:
+    engine: str
+    label: str  # the connection's name, or its URL without secrets
+    database: str = ""  # a path, for an embedded engine
+    host: str = ""
+    port: int | None = None
+    user: str = ""
+    password: str = field(default="", repr=False)
+    options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    named: bool = False  # an Airflow connection, whose extras may be meant for other hooks
+
+    def scrub(self, text: str) -> str:
+        """A driver's message on one line, without the password."""
+        for secret in filter(None, (self.password, self.options.get("password"))):
+            text = re.sub(rf"(?<!\w){re.escape(str(secret))}(?!\w)", "***", text)
+        return " ".join(text.split())
+
+    def known_options(self, known: set[str]) -> dict[str, Any]:
+        unknown = [name for name in self.options if name not in known]
+        if unknown and not self.named:
+            raise ConfigError(f"{self.label}: unknown option '{unknown[0]}'.{suggestion(unknown[0], sorted(known))}")
+        return {name: value for name, value in self.options.items() if name in known}
+
+
+def is_url(text: str) -> bool:
+    return _URL.fullmatch(text) is not None
+
+
+def without_secrets(connection: str) -> str:
+    """A name or a URL, fit to show and to store."""
+    if not (url := _URL.fullmatch(connection)):
+        # A mistyped URL can still hold a password.
+        return connection if re.fullmatch(r"[\w./\\ ~-]*", connection) else "the connection"
+    if url[1].lower() in EMBEDDED:
+        return connection
+    login, at, place = url[2].rpartition("@")
+    if "?" in login and "password=" in login:
+        return f"{url[1]}://"
+    return f"{url[1]}://{login.partition(':')[0]}{at}{place.partition('?')[0]}"
+
+
+def from_url(text: str, folder: Path) -> Address:
+    """Read a URL as people type it: the password need not be percent-encoded."""
+    url = _URL.fullmatch(text)
+    assert url
+    label = without_secrets(text)
+    engine = _engine(url[1], label)
+    if engine in EMBEDDED:
+        if not url[2].startswith("/") or url[2] in ("/", "/:memory:"):
+            raise ConfigError(f"{label}: name a file, as {engine}:///relative.db or {engine}:////absolute.db.")
+        return Address(engine, label, str(folder / Path(url[2][1:]).expanduser()))
+    fields = url_fields(url[2], url[1])
+    return Address(
+        engine, label, fields["schema"], fields["host"], fields["port"], fields["login"], fields["password"],
+        fields["extra"],
+    )  # fmt: skip
+
+
+def url_fields(rest: str, where: str) -> dict[str, Any]:
+    """What follows `://`, under the names of an Airflow connection's fields."""
+    login, _, place = rest.rpartition("@")
+    user, _, password = login.partition(":")
+    if not (server := _SERVER.fullmatch(place)):
+        raise ConfigError(f"{where}: cannot read the URL. Write it as engine://user:password@host:port/database.")
+    return {
+        "login": unquote(user),
+        "password": unquote(password),
+        "host": unquote(server[1].strip("[]")),
+        "port": int(server[2]) if server[2] else None,
+        "schema": unquote(server[3] or ""),
+        "extra": dict(parse_qsl(server[4] or "")),
+    }
+
+
+def from_connection(name: str, fields: Mapping[str, Any], folder: Path) -> Address:
+    engine = _engine(str(fields.get("conn_type")).partition("+")[0], name)
+    host, database, extra = fields.get("host") or "", fields.get("schema") or "", fields.get("extra") or {}
+    if engine in EMBEDDED:
+        # As Airflow's own hooks read it, so that stock operators open the same file.
+        path = extra.get("database") or (f"{host}/{database.lstrip('/')}" if database else host)
+        if not path:
+            raise ConfigError(f"{name}: put the database file's path in the connection's host.")
+        return Address(engine, name, str(folder / path), named=True)
+    port = int(fields["port"]) if fields.get("port") else None
+    return Address(engine, name, database, host, port, fields.get("login") or "", fields.get("password") or "", extra, True)
+
+
+def _engine(scheme: str, where: str) -> str:
+    if scheme.lower() not in ENGINES:
+        raise ConfigError(f"{where}: Tieout has no engine for '{scheme}'.{suggestion(scheme, ENGINES)}")
+    return ENGINES[scheme.lower()]

@@ -1,0 +1,40 @@
+"""Errors that users can act on. Each message says where, what, and what to do."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class TieoutError(Exception):
+    """The work could not be done, and trying again will not help."""
+
+
+class TransientError(TieoutError):
+    """A network, lock or server fault that may pass, so Airflow retries it."""
+
+
+class ConfigError(TieoutError):
+    """A mistake in a pipeline, a suite, a check or a call."""
+
+
+class RejectedError(TieoutError):
+    """An engine would not store a row. The text is the server's, and can quote values."""
+
+
+class RefusedError(TieoutError):
+    """Publishing would harm the target. This is a failed check, not a fault of the system."""
+
+    def __init__(self, guard: str, summary: str, example: str | None = None) -> None:
+        super().__init__(summary)
+        self.guard = guard
+        self.example = example
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest known one, or else the list."""
+    names = list(known)
+    by_lower = {name.lower(): name for name in names}
+    if nearest := get_close_matches(word.lower(), by_lower, n=1):
+        return f" Did you mean '{by_lower[nearest[0]]}'?"
+    if not names:
+        return ""
+    return f" Known: {', '.join(names[:12])}{', …' if len(names) > 12 else '.'}"

@@ -1,0 +1,148 @@
+"""The run record: all that is known about one run. Reports and alerts are made from it alone."""
+
+import re
+import secrets
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from typing import Any, Literal, TypeAlias
+
+import msgspec
+
+from tieout.model.check import Check
+from tieout.model.staging import Staging
+from tieout.model.tolerance import SEVERITY, Status
+from tieout.model.window import Period
+
+Mode: TypeAlias = Literal["replace", "merge", "verify"]
+RECONCILE = "reconcile"
+EXIT_STATUS: dict[Status, int] = {"pass": 0, "warn": 0, "fail": 1, "error": 2}
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One differing row. `source` and `target` hold all its columns, or for a changed row those that differ."""
+
+    kind: Literal["missing", "extra", "changed"]
+    key: dict[str, str | None]
+    source: dict[str, str | None]
+    target: dict[str, str | None]
+
+
+@dataclass
+class Rows:
+    """Counts are None where they were not measured."""
+
+    source: int | None = None
+    target: int | None = None
+    missing: int | None = None
+    extra: int | None = None
+    changed: int | None = None
+    tolerated: int = 0  # of the changed rows
+    unexplained: int = 0  # differing rows that no named cause fits
+    late: int = 0  # rows that differed at first, and agreed at a second look
+    read: int | None = None  # rows before a transform
+    mapped: dict[str, int] = field(default_factory=dict)  # values changed on purpose, by column
+    by_column: dict[str, int] = field(default_factory=dict)
+    samples: list[Sample] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Cause:
+    kind: str
+    column: str | None
+    rows: int
+    summary: str  # never holds a row's values
+    example: str | None = None  # may hold a row's values
+
+
+@dataclass(frozen=True)
+class Bridge:
+    """Where the gap in a total comes from. The three parts add up to it exactly."""
+
+    column: str
+    gap: str
+    missing: str
+    extra: str
+    changed: str
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    reason: str
+    by: str
+    at: datetime
+
+
+@dataclass(frozen=True)
+class Fault:
+    step: str
+    message: str  # never holds a secret, but a server's words in it may quote a value
+    transient: bool = False
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def new_run_id(name: str) -> str:
+    stem = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)[:60]
+    return f"{stem}-{now():%Y%m%d}-{secrets.token_hex(4)}"
+
+
+@dataclass
+class RunRecord:
+    id: str
+    pipeline: str | None = None
+    part: str | None = None  # which table or hop, in a pipeline that has several
+    owner: str | None = None
+    tags: tuple[str, ...] = ()
+    mode: Mode = "verify"
+    source: str = ""
+    target: str = ""
+    day: date | None = None
+    period: Period | None = None
+    windowed: bool = False
+    dag_id: str | None = None
+    dag_run_id: str | None = None
+    log_url: str | None = None  # of the Airflow task that last worked on this run
+    started_at: datetime = field(default_factory=now)
+    finished_at: datetime | None = None
+    seconds: dict[str, float] = field(default_factory=dict)
+    key: tuple[str, ...] = ()
+    source_columns: dict[str, str] = field(default_factory=dict)  # name to type
+    rows: Rows = field(default_factory=Rows)
+    checks: list[Check] = field(default_factory=list)
+    causes: list[Cause] = field(default_factory=list)
+    bridges: list[Bridge] = field(default_factory=list)
+    covered: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    required: list[str] = field(default_factory=lambda: [RECONCILE])  # the steps that publishing waits for
+    done: list[str] = field(default_factory=list)
+    sql: dict[str, str] = field(default_factory=dict)
+    data_docs: dict[str, str] = field(default_factory=dict)  # suite to page
+    staging: Staging | None = None
+    published: bool = False
+    accepted: Acceptance | None = None
+    errors: list[Fault] = field(default_factory=list)
+
+    @property
+    def pending(self) -> list[str]:
+        return [step for step in self.required if step not in self.done]
+
+    @property
+    def verdict(self) -> Status:
+        if self.accepted:
+            return "warn"
+        statuses: list[Status] = [check.status for check in self.checks]
+        statuses.append("error" if self.errors or self.pending else "pass")
+        return max(statuses, key=SEVERITY.__getitem__)
+
+    @property
+    def ties_out(self) -> bool:
+        return not self.accepted and self.verdict in ("pass", "warn")
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        fields = msgspec.to_builtins(self)
+        fields["staging"] = self.staging and self.staging.table
+        return {"verdict": self.verdict, **fields}

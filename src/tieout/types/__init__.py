@@ -1,0 +1,1 @@
+"""Column types, and what it means for two values to be equal."""

@@ -1,0 +1,41 @@
+"""Building blocks for rewriting a column of text cells."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Cells: TypeAlias = pa.Array
+Rewrite: TypeAlias = Callable[[Cells], Cells]
+
+
+def unchanged(cells: Cells) -> Cells:
+    return cells
+
+
+def each(cells: Cells, rewrite: Callable[[str], str], where: str | None = None) -> Cells:
+    """Rewrite in Python, once per distinct value, and only the cells that match the pattern `where`."""
+    chosen = cells.is_valid() if where is None else pc.match_substring_regex(cells, where).fill_null(False)
+    if not chosen.true_count:
+        return cells
+    encoded = cells.filter(chosen).dictionary_encode()
+    rewritten = pa.array(map(rewrite, encoded.dictionary.to_pylist()), pa.string())
+    return pc.replace_with_mask(cells, chosen, rewritten.take(encoded.indices))
+
+
+def wrapped(cells: Cells, before: str, after: str = "") -> Cells:
+    return pc.binary_join_element_wise(before, cells, after, "")
+
+
+def text_as_hex(cells: Cells) -> Cells:
+    return each(cells, lambda text: text.encode().hex())
+
+
+def hex_as_text(cells: Cells) -> Cells:
+    return each(cells, lambda digits: bytes.fromhex(digits).decode())
+
+
+def as_utc(cells: Cells) -> Cells:
+    """Mark instants as UTC, for a column whose type does not say so."""
+    return pc.replace_substring_regex(cells, r"(:\d\d(?:\.\d+)?)$", r"\1+00:00")

@@ -1,0 +1,84 @@
+"""A column, described the same way for every engine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from tieout.errors import ConfigError, suggestion
+
+
+class Kind(StrEnum):
+    """What a column holds. Rows travel as Arrow text, and each kind has one spelling that loses nothing."""
+
+    BOOLEAN = "boolean"  # 0 or 1
+    INTEGER = "integer"  # -12
+    DECIMAL = "decimal"  # -12.50, of any width
+    FLOAT = "float"  # the shortest text that gives the same bits back
+    TEXT = "text"
+    BINARY = "binary"  # lower-case hex
+    DATE = "date"  # 2024-05-01
+    TIMESTAMP = "timestamp"  # 2024-05-01 08:10:00.25, on a wall clock
+    INSTANT = "instant"  # the same, in UTC
+    TIME = "time"  # 08:10:00.25
+    DURATION = "duration"  # -130:15:00, or with years, months and days in front
+    UUID = "uuid"
+    JSON = "json"
+    OTHER = "other"  # as the engine prints it
+
+
+AMOUNTS = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT})
+NUMBERS = AMOUNTS | {Kind.BOOLEAN}
+MOMENTS = frozenset({Kind.DATE, Kind.TIMESTAMP, Kind.INSTANT})
+CLOCKS = frozenset({Kind.TIME, Kind.DURATION})
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    declared: str = ""  # the type as `engine` writes it
+    engine: str = ""
+    size: int | None = None  # bits of a number, digits of a decimal, length of text or binary
+    scale: int | None = None  # digits after the point, of a decimal or of seconds
+    collation: str | None = None
+    unsigned: bool = False
+    padded: bool = False  # CHAR(n)
+    loose: bool = False  # the engine does not hold values to the type
+    nullable: bool = True
+    automatic: bool = False  # has a default, or numbers itself
+    generated: bool = False  # computed by the engine, so it cannot be written
+
+    @property
+    def signed_bits(self) -> int:
+        """The width of a signed integer that holds every value of this integer column."""
+        return (self.size or 64) + self.unsigned
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A source column and the target column that must equal it."""
+
+    source: Column
+    target: Column
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    def both(self, kinds: frozenset[Kind]) -> bool:
+        return self.source.kind in kinds and self.target.kind in kinds
+
+    def either(self, kinds: frozenset[Kind] | set[Kind]) -> bool:
+        return self.source.kind in kinds or self.target.kind in kinds
+
+
+def find(columns: Sequence[Column], name: str) -> Column | None:
+    """The column of this name, or else the only one that differs from it in letter case."""
+    alike = [column for column in columns if column.name.casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 else next((column for column in alike if column.name == name), None)
+
+
+def require(columns: Sequence[Column], name: str, setting: str) -> Column:
+    if column := find(columns, name):
+        return column
+    raise ConfigError(f"{setting}: there is no column '{name}'.{suggestion(name, (c.name for c in columns))}")
