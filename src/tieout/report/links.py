@@ -1,0 +1,55 @@
+"""Each page's path in the report store, and its URL."""
+
+import hashlib
+import posixpath
+import re
+from datetime import date
+from urllib.parse import quote, unquote
+
+from tieout.config.project import Project
+from tieout.model.record import RunRecord
+from tieout.report.store import base_url
+
+INDEX = "index.html"
+
+
+def run_page(project: Project, record: RunRecord) -> str:
+    return url(project, run_path(record.id))
+
+
+def nightly(project: Project, day: date | None = None) -> str:
+    """The report of one business day, or else the newest."""
+    return url(project, nightly_path(day) if day else INDEX)
+
+
+def url(project: Project, path: str) -> str:
+    return base_url(project) + quote(path)
+
+
+def path_of(project: Project, address: str) -> str | None:
+    """The path behind one of the store's own URLs."""
+    base = base_url(project)
+    return unquote(address.removeprefix(base)) if address.startswith(base) else None
+
+
+def run_path(run_id: str) -> str:
+    return f"runs/{file_name(run_id)}.html"
+
+
+def nightly_path(day: date, suffix: str = "html") -> str:
+    return f"nightly/{day}.{suffix}"
+
+
+def trend_path(pipeline: str, part: str | None) -> str:
+    return f"trends/{file_name(f'{pipeline}/{part}' if part else pipeline)}.html"
+
+
+def way_up(path: str) -> str:
+    """From a page to the store's root. Links between pages are relative, so they work wherever the store is served."""
+    return "../" * posixpath.normpath(path).count("/")
+
+
+def file_name(name: str) -> str:
+    """Safe on any file system and in a URL, and different for different names."""
+    safe = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)[:100]
+    return safe if safe == name else f"{safe}.{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:8]}"
