@@ -1,0 +1,93 @@
+"""The connection to the history store, and its errors in words that hold no password."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from tieout.config.address import ENGINES, Address, from_url, is_url, without_secrets
+from tieout.errors import ConfigError, TieoutError, TransientError
+from tieout.history import schema
+
+_DRIVERS = {"postgres": "postgresql+psycopg", "mysql": "mysql+pymysql"}
+_TIMEOUTS: dict[str, dict[str, Any]] = {
+    "pysqlite": {"timeout": 60},
+    "psycopg": {"connect_timeout": 10},
+    "pymysql": {"connect_timeout": 10, "read_timeout": 120},
+}
+_LASTING = ("authentication failed", "access denied", "does not exist", "unknown database", "readonly", "no such")
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.label = without_secrets(url)
+        self._url = _parse(url, self.label)
+        self._ready = False
+
+    @property
+    def file(self) -> Path | None:
+        return Path(self._url.database or "") if self._url.get_backend_name() == "sqlite" else None
+
+    @contextmanager
+    def transaction(self) -> Iterator[sa.Connection]:
+        try:
+            if not self._ready:
+                self._make_file()
+                schema.ensure(self._engine, self.label)
+                self._ready = True
+            with self._engine.begin() as connection:
+                yield connection
+        except sa.exc.SQLAlchemyError as error:
+            raise self._explained(error) from None
+
+    @cached_property
+    def _engine(self) -> sa.Engine:
+        try:
+            timeouts = _TIMEOUTS.get(self._url.get_driver_name(), {})
+            arguments = {name: value for name, value in timeouts.items() if name not in self._url.query}
+            # No pool: Airflow forks, and a connection must not be shared with the child.
+            return sa.create_engine(self._url, poolclass=sa.NullPool, connect_args=arguments, hide_parameters=True)
+        except (ImportError, sa.exc.NoSuchModuleError) as error:
+            raise ConfigError(f"The history store {self.label} needs a driver that is not installed: {error}") from None
+
+    def _make_file(self) -> None:
+        """Records hold sample rows, so only their owner may read them."""
+        if not self.file or self.file.exists():
+            return
+        try:
+            self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.file.touch(mode=0o600)
+        except OSError as error:
+            raise TieoutError(
+                f"Cannot create the history store {self.file}: {error.strerror}. "
+                "Set TIEOUT_STATE_DIR to a folder that can be written, or TIEOUT_HISTORY_URL to a database."
+            ) from None
+
+    def _explained(self, error: sa.exc.SQLAlchemyError) -> TieoutError:
+        secrets = Address("", self.label, password=self._url.password or "", options=self._url.query)
+        words = secrets.scrub(str(getattr(error, "orig", None) or error))
+        passing = isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError)
+        passing = passing and not any(sign in words.lower() for sign in _LASTING)
+        return (TransientError if passing else TieoutError)(f"The history store {self.label}: {words}")
+
+
+def _parse(text: str, label: str) -> sa.URL:
+    scheme = text.partition("://")[0].lower()
+    if is_url(text) and ENGINES.get(scheme) in _DRIVERS:
+        at = from_url(text, Path())
+        return sa.URL.create(
+            _DRIVERS[at.engine], at.user or None, at.password or None, at.host or None, at.port, at.database, at.options
+        )
+    if scheme == "sqlite":
+        return sa.URL.create("sqlite", database=from_url(text, Path.cwd()).database)
+    try:
+        url = sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):
+        raise ConfigError(
+            f"TIEOUT_HISTORY_URL: {label} is not a URL such as postgresql://user@host/database or sqlite:///file.db."
+        ) from None
+    # One dialect serves both servers, and the tables' options are written for it.
+    return url.set(drivername=url.drivername.replace("mariadb+", "mysql+"))
