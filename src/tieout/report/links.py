@@ -4,7 +4,7 @@ import hashlib
 import posixpath
 import re
 from datetime import date
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
 from tieout.config.project import Project
 from tieout.model.record import RunRecord
@@ -24,12 +24,6 @@ def nightly(project: Project, day: date | None = None) -> str:
 
 def url(project: Project, path: str) -> str:
     return base_url(project) + quote(path)
-
-
-def path_of(project: Project, address: str) -> str | None:
-    """The path behind one of the store's own URLs."""
-    base = base_url(project)
-    return unquote(address.removeprefix(base)) if address.startswith(base) else None
 
 
 def run_path(run_id: str) -> str:

@@ -39,7 +39,7 @@ def open_store(project: Project) -> Store:
         return Bucket(place)
     if "://" in place:
         raise ConfigError(f"{STORE_VARIABLE}: give a folder, or s3://bucket/prefix.")
-    return Folder(project.root / Path(place).expanduser() if place else project.state / "reports")
+    return Folder(project.root / Path(place).expanduser()) if place else Folder(project.state / "reports", private=True)
 
 
 def is_local(project: Project) -> bool:
@@ -72,6 +72,7 @@ def _encoded(text: str) -> bytes:
 @dataclass(frozen=True)
 class Folder:
     root: Path
+    private: bool = False  # pages hold sample rows; a folder that the user chose follows the umask
 
     @property
     def address(self) -> str:
@@ -81,6 +82,7 @@ class Folder:
         file = self.root / path
         draft = file.with_name(f".{secrets.token_hex(8)}.draft")
         try:
+            self.root.mkdir(0o700 if self.private else 0o777, parents=True, exist_ok=True)
             file.parent.mkdir(parents=True, exist_ok=True)
             draft.write_bytes(_encoded(text))
             draft.replace(file)

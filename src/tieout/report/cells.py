@@ -1,0 +1,47 @@
+"""Values and times, as pages show them."""
+
+import unicodedata
+from datetime import UTC, date, datetime
+from zoneinfo import ZoneInfo
+
+MAX_CHARACTERS = 200
+_LEAD_IN = 40
+
+
+def shown(value: str, other: str | None = None) -> str:
+    """A long value is cut around the place where it leaves `other`. Characters that print nothing are spelt out."""
+    start = 0
+    if len(value) > MAX_CHARACTERS and other is not None:
+        unequal = (index for index, (one, two) in enumerate(zip(value, other, strict=False)) if one != two)
+        start = max(0, next(unequal, min(len(value), len(other))) - _LEAD_IN)
+    end = start + MAX_CHARACTERS
+    text = "".join(map(_visible, value[start:end]))
+    return f"{'…' if start else ''}{text}{'…' if end < len(value) else ''}"
+
+
+def _visible(character: str) -> str:
+    unseen = character != " " and unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zs", "Zl", "Zp")
+    return ascii(character)[1:-1] if unseen else character
+
+
+def count(rows: int | None) -> str:
+    return "" if rows is None else f"{rows:,}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def moment(at: datetime, zone: str | None = None) -> str:
+    return f"{at.astimezone(ZoneInfo(zone) if zone else UTC):%Y-%m-%d %H:%M %Z}"
+
+
+def long_day(day: date) -> str:
+    return f"{day:%A} {day.day} {day:%B %Y}"
+
+
+def short_day(day: date) -> str:
+    return f"{day.day} {day:%b}"
