@@ -121,6 +121,20 @@ class Alerts:
             connection.execute(alerts.update().where(alerts.c.id == row["id"]).values(claimed_until=now() + lease))
             return Alert(**{field.name: row[field.name] for field in fields(Alert)})
 
+    def release(self, alert: Alert) -> None:
+        with self._database.transaction() as connection:
+            connection.execute(alerts.update().where(alerts.c.id == alert.id).values(claimed_until=None))
+
+    def deliveries(self, channel: str, since: datetime) -> list[datetime]:
+        """Oldest first."""
+        recent = sa.select(alerts.c.delivered_at).where(alerts.c.channel == channel, alerts.c.delivered_at > since)
+        with self._database.transaction() as connection:
+            return sorted(connection.scalars(recent))
+
+    def give_up(self, before: datetime) -> None:
+        with self._database.transaction() as connection:
+            connection.execute(alerts.update().where(_WAITING, alerts.c.created_at < before).values(given_up=True))
+
     def thread(self, alert_id: str) -> str | None:
         with self._database.transaction() as connection:
             thread: str | None = connection.scalar(sa.select(alerts.c.thread).where(alerts.c.id == alert_id))
@@ -135,7 +149,8 @@ class Alerts:
 
     def undelivered(self) -> list[UndeliveredAlert]:
         with self._database.transaction() as connection:
-            found = _read(connection, UndeliveredAlert, alerts, alerts.c.delivered_at.is_(None))
+            recent = alerts.c.created_at > now() - timedelta(days=7)
+            found = _read(connection, UndeliveredAlert, alerts, alerts.c.delivered_at.is_(None), _WAITING | recent)
         return sorted(found, key=lambda alert: alert.created_at)
 
     def mute(self, mute: Mute) -> None:

@@ -73,8 +73,15 @@ class History:
         limit: int | None = None,
     ) -> list[RunSummary]:
         """The same runs as `runs` gives, without the cost of their records."""
-        rows = self._select([runs.c.trends, *_SUMMARY], _filters(pipeline, part, since, until), limit)
-        return [RunSummary(*figures, *_TRENDS.decode(charted)) for charted, *figures in rows]
+        return self._summaries(_filters(pipeline, part, since, until), limit)
+
+    def last_published(self, pipeline: str, part: str | None) -> RunSummary | None:
+        found = self._summaries([runs.c.pipeline == pipeline, runs.c.part == part, runs.c.published], 1)
+        return found[0] if found else None
+
+    def last_in_airflow(self, pipeline: str) -> RunRecord | None:
+        rows = self._select([runs.c.id, runs.c.record], [runs.c.pipeline == pipeline, runs.c.dag_id.is_not(None)], 1)
+        return _decode(*rows[0]) if rows else None
 
     def of_dag_run(self, dag_id: str, dag_run_id: str) -> list[RunRecord]:
         """Newest first, with the records of earlier tries."""
@@ -91,12 +98,16 @@ class History:
         return ids
 
     def undelivered_alerts(self) -> list[UndeliveredAlert]:
-        """Oldest first."""
+        """Oldest first: all that wait, and those of the last week that were given up."""
         return self.alerts.undelivered()
 
     def mutes(self) -> list[Mute]:
         """Those in force now."""
         return self.alerts.mutes()
+
+    def _summaries(self, filters: list[Any], limit: int | None) -> list[RunSummary]:
+        rows = self._select([runs.c.trends, *_SUMMARY], filters, limit)
+        return [RunSummary(*figures, *_TRENDS.decode(charted)) for charted, *figures in rows]
 
     def _select(self, columns: list[Any], filters: list[Any], limit: int | None = None) -> list[Any]:
         with self._database.transaction() as connection:

@@ -1,0 +1,69 @@
+"""What the history adds to a run: the age of the target's data, days left unpublished, and its usual speed."""
+
+from contextlib import suppress
+from datetime import date, timedelta
+from functools import cached_property
+from statistics import median
+
+from tieout.config.project import Project
+from tieout.errors import TieoutError
+from tieout.history import History, RunSummary
+from tieout.model.record import RunRecord, now
+
+_RECENT = 200
+_FEWEST_FOR_A_HABIT = 5
+_MOST_FOR_A_HABIT = 20
+
+
+class Background:
+    """Without a history store it knows nothing, and the alert goes out without these lines."""
+
+    def __init__(self, project: Project, history: History | None) -> None:
+        self._project = project
+        self._history = history
+        self._runs: dict[tuple[str, str | None], list[RunSummary]] = {}
+
+    @cached_property
+    def pipelines(self) -> set[str]:
+        return {path.stem for path in self._project.pipeline_files()}
+
+    def age(self, record: RunRecord) -> str:
+        last = None
+        if self._history and record.pipeline:
+            with suppress(TieoutError):
+                last = self._history.last_published(record.pipeline, record.part)
+        if last is None:
+            return ""
+        return f"Its data is {roughly(now() - last.started_at)} old (read {last.started_at:%Y-%m-%d %H:%M} UTC)."
+
+    def gaps(self, record: RunRecord) -> list[date]:
+        """A good run of today's window does not load yesterday's."""
+        if not record.windowed or record.mode == "verify":
+            return []
+        earlier = self._earlier(record)
+        days = {run.day for run in earlier if run.day and run.finished_at}
+        return sorted(days - {run.day for run in earlier if run.published} - {record.day})
+
+    def usual_seconds(self, record: RunRecord) -> float | None:
+        good = [run.seconds for run in self._earlier(record) if run.verdict in ("pass", "warn") and run.finished_at]
+        return median(good[:_MOST_FOR_A_HABIT]) if len(good) >= _FEWEST_FOR_A_HABIT else None
+
+    def _earlier(self, record: RunRecord) -> list[RunSummary]:
+        if not self._history or not record.pipeline:
+            return []
+        table = (record.pipeline, record.part)
+        if table not in self._runs:
+            try:
+                self._runs[table] = self._history.summaries(*table, limit=_RECENT)
+            except TieoutError:
+                self._history = None
+                return []
+        return [run for run in self._runs[table] if run.part == record.part and run.id != record.id]
+
+
+def roughly(span: timedelta) -> str:
+    """'40 s', '12 min', '26 h', '3 days'."""
+    seconds = max(round(span.total_seconds()), 0)
+    units = (("s", 1, 120), ("min", 60, 7200), ("h", 3600, 172800))
+    unit, size = next(((unit, size) for unit, size, limit in units if seconds < limit), ("days", 86400))
+    return f"{round(seconds / size):,} {unit}"

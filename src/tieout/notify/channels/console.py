@@ -1,0 +1,15 @@
+"""Standard error, which under Airflow is the log of the task or of the DAG processor."""
+
+import sys
+
+from tieout.notify.channels.setup import Setup
+from tieout.notify.message import Message
+
+
+class Console:
+    def __init__(self, setup: Setup) -> None:
+        pass
+
+    def send(self, message: Message, thread: str | None) -> None:
+        lines = f"Alert ({message.event}): {message.text}".splitlines()
+        print("".join(f"| {line}".rstrip() + "\n" for line in lines), end="", file=sys.stderr, flush=True)

@@ -1,0 +1,34 @@
+"""What a channel does, and the three ways in which it can fail."""
+
+from typing import Protocol
+
+from tieout.errors import TieoutError
+from tieout.notify.message import Message
+
+
+class Channel(Protocol):
+    def send(self, message: Message, thread: str | None) -> str | None:
+        """Send once, in `thread` if there is one. Give the thread that later messages can go in."""
+
+
+class ChannelDownError(TieoutError):
+    """May pass by itself. The message is tried again at once, and then later."""
+
+    def __init__(self, text: str, retry_after: float = 0) -> None:
+        super().__init__(text)
+        self.retry_after = retry_after
+
+
+class ChannelBrokenError(TieoutError):
+    """Needs a person, as a wrong token does. The message waits."""
+
+
+class MessageRefusedError(TieoutError):
+    """The channel works but will not take this message. It is given up, so that it holds up no other."""
+
+
+def http_error(status: int, words: str, retry_after: object = None) -> TieoutError:
+    text = f"HTTP {status} {words[:200]}".strip()
+    if status in (408, 429) or status >= 500:
+        return ChannelDownError(text, float(str(retry_after)) if str(retry_after).isdecimal() else 0)
+    return MessageRefusedError(text) if status in (400, 413, 422) else ChannelBrokenError(text)

@@ -1,0 +1,102 @@
+"""Email, as text and HTML, over SMTP with a verified certificate."""
+
+import mimetypes
+import smtplib
+import ssl
+from contextlib import closing, suppress
+from email.message import EmailMessage
+from email.policy import SMTP
+from email.utils import formatdate, getaddresses, parseaddr
+
+from jinja2 import Environment
+
+from tieout.config.project import Project
+from tieout.notify.channels.contract import ChannelBrokenError, ChannelDownError, MessageRefusedError
+from tieout.notify.channels.setup import Setup
+from tieout.notify.message import Message, one_line
+
+TEMPLATE = "notifiers/templates/email.html"
+_TLS_PORT = 465
+
+
+class Email:
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+
+    def send(self, message: Message, thread: str | None) -> str:
+        mail = self._mail(message, thread)
+        recipients = [address for _, address in getaddresses([self._setup.need("to")]) if address]
+        try:
+            with closing(self._connect()) as server:
+                self._log_in(server)
+                refused = server.send_message(mail, to_addrs=recipients)
+                with suppress(OSError):  # the message is accepted, so a bad goodbye must not send it twice
+                    server.quit()
+        except OSError as error:
+            raise _explained(error) from None
+        if refused:
+            raise MessageRefusedError(f"sent to the others, but the server refused {', '.join(refused)}")
+        return thread or str(mail["Message-ID"])
+
+    @property
+    def _security(self) -> str:
+        security = self._setup.get("security") or ("tls" if self._setup.get("port") == str(_TLS_PORT) else "starttls")
+        if security not in ("tls", "starttls", "none"):
+            raise ChannelBrokenError("'security' is starttls, tls or none")
+        return security
+
+    def _connect(self) -> smtplib.SMTP:
+        setup = self._setup
+        host, port = (
+            setup.need("host"),
+            int(setup.get("port") or {"tls": _TLS_PORT, "none": 25}.get(self._security, 587)),
+        )
+        if self._security == "tls":
+            return smtplib.SMTP_SSL(host, port, timeout=setup.timeout, context=setup.tls())
+        return smtplib.SMTP(host, port, timeout=setup.timeout)
+
+    def _log_in(self, server: smtplib.SMTP) -> None:
+        if self._security == "starttls":
+            server.starttls(context=self._setup.tls())
+        if user := self._setup.get("user"):
+            if self._security == "none":
+                raise ChannelBrokenError("a password is never sent in clear text. Remove 'security: none', or the user")
+            server.login(user, self._setup.need("password"))
+
+    def _mail(self, message: Message, thread: str | None) -> EmailMessage:
+        sender = self._setup.need("sender")
+        mail = EmailMessage(SMTP.clone(cte_type="7bit"))
+        # Python decodes an encoded word in a header, and one that holds a line break adds a header.
+        mail["Subject"] = one_line(f"[Tieout] {message.title}", 200).replace("=?", "= ?")
+        mail["From"], mail["To"] = sender, self._setup.need("to")
+        mail["Date"] = formatdate(usegmt=True)
+        mail["Message-ID"] = f"<{message.id}@{parseaddr(sender)[1].rpartition('@')[2]}>"
+        mail["Auto-Submitted"] = "auto-generated"
+        if thread:
+            mail["In-Reply-To"], mail["References"] = thread, thread
+        mail.set_content(message.text)
+        page = Project(self._setup.root).file(TEMPLATE, built_in=True).read_text("utf-8-sig")
+        mail.add_alternative(Environment(autoescape=True).from_string(page).render(message=message), subtype="html")
+        if file := message.attachment:
+            main, _, sub = (mimetypes.guess_type(file.name)[0] or "application/octet-stream").partition("/")
+            mail.add_attachment(file.content, maintype=main, subtype=sub, filename=file.name)
+        return mail
+
+
+def _explained(error: OSError) -> Exception:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return ChannelBrokenError(f"the server's certificate is not trusted: {error.verify_message}. See 'ca_file'")
+    if isinstance(error, smtplib.SMTPNotSupportedError):
+        return ChannelBrokenError(f"{error} Nothing was sent")
+    if isinstance(error, smtplib.SMTPRecipientsRefused):
+        passing = all(code < 500 for code, _ in error.recipients.values())
+        return (ChannelDownError if passing else ChannelBrokenError)(
+            f"the server refused {', '.join(error.recipients)}"
+        )
+    if not isinstance(error, smtplib.SMTPResponseException):
+        return ChannelDownError(f"{type(error).__name__}: {error}")
+    words = error.smtp_error
+    text = f"SMTP {error.smtp_code} {words.decode(errors='replace') if isinstance(words, bytes) else words}"
+    if error.smtp_code < 500:
+        return ChannelDownError(text)
+    return MessageRefusedError(text) if isinstance(error, smtplib.SMTPDataError) else ChannelBrokenError(text)

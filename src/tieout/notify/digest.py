@@ -1,0 +1,55 @@
+"""The nightly digest, sent along the routes for the event `digest`."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tieout.config.connections import Lookup, outside_a_task
+from tieout.config.project import Project
+from tieout.model.tolerance import Status
+from tieout.notify.delivery import log
+from tieout.notify.dispatch import Dispatch, never_raising
+from tieout.notify.message import Attachment, Link, Message, one_line
+
+LARGEST_ATTACHMENT = 5_000_000
+_MOST_LINES = 30
+
+
+def send_digest(
+    project: Project,
+    *,
+    status: Status,
+    title: str,
+    lines: Sequence[str],
+    link: str | None,
+    attachment: Path | None,
+    attachment_holds_rows: bool = False,
+    lookup: Lookup = outside_a_task,
+) -> None:
+    """Never raises. `title` and `lines` must hold no row values. Email and a user's own class get the attachment."""
+    with never_raising():
+        dispatch = Dispatch(project, lookup)
+        more = [f"and {len(lines) - _MOST_LINES:,} more"] if len(lines) > _MOST_LINES else []
+        body = "\n".join([*map(one_line, lines[:_MOST_LINES]), *more]).strip()
+        links = (Link("Report", one_line(link, 2000)),) if link else ()
+        message = Message("", "digest", status, one_line(title), (body,) if body else (), links=links)
+        file, alerts = _read(attachment), []
+        for name, channel in dispatch.settings.channels.items():
+            if dispatch.settings.routes_to(name, "digest") and dispatch.setup(name).is_on:
+                takes_it = channel.type in ("email", "python") and (channel.row_values or not attachment_holds_rows)
+                copy = replace(message, id=secrets.token_hex(16), attachment=file if takes_it else None)
+                alerts.append((name, copy))
+        dispatch.post(lambda ledger: ledger.alerts.extend(dispatch.alert(*one) for one in alerts))
+
+
+def _read(path: Path | None) -> Attachment | None:
+    if path is None:
+        return None
+    try:
+        if path.stat().st_size <= LARGEST_ATTACHMENT:
+            return Attachment(path.name, path.read_bytes())
+        log.warning("%s is not attached: it is over %s bytes.", path, f"{LARGEST_ATTACHMENT:,}")
+    except OSError as error:
+        log.warning("%s is not attached: %s.", path, error.strerror)
+    return None
