@@ -37,7 +37,7 @@ class Facts:
 
 def facts(news: News, background: Background, row_values: bool) -> Facts:
     record = news.record
-    kind = diagnose(record.errors[-1]).kind if record.errors and record.verdict == "error" else None
+    kind = diagnose(record.errors[-1], record).kind if record.errors and record.verdict == "error" else None
     advice = [kind.advice] if kind and kind.advice else []
     if kind and kind.infrastructure:
         advice.insert(0, "This is a fault of the infrastructure, not a mismatch in the data.")
@@ -99,7 +99,7 @@ def _findings(record: RunRecord, row_values: bool) -> list[str]:
         ]
         lines += _first(causes, "cause")
     for fault in record.errors[-3:]:
-        words = fault.message if row_values else diagnose(fault).words
+        words = fault.message if row_values else diagnose(fault, record).words
         lines.append(words if fault.step == AIRFLOW else f"{fault.step}: {words}")
     if record.verdict == "error" and not record.errors and record.pending:
         lines.append(f"Never ran: {', '.join(record.pending)}")

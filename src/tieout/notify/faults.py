@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from tieout.model.record import Fault
+from tieout.model.record import Fault, RunRecord
 
 AIRFLOW = "airflow"  # the step of a fault that a callback wrote, because no task of Tieout's could
 
@@ -70,10 +70,12 @@ class Diagnosis:
     words: str  # safe to show where row values are not
 
 
-def diagnose(fault: Fault) -> Diagnosis:
+def diagnose(fault: Fault, record: RunRecord) -> Diagnosis:
     """A server can quote a value anywhere in an error, so only phrases that are listed here are passed on."""
     text = fault.message[:_MOST_READ]
     place = found[0] if (found := _PLACE.match(text)) else ""
+    if not place.startswith("The history store") and place not in f"{record.source} {record.target}":
+        place = ""
     kind, phrase = recognise(text)
     if fault.step == AIRFLOW:
         return Diagnosis(kind, "", text)

@@ -41,7 +41,7 @@ def is_shared(record: RunRecord) -> bool:
     """It stopped for a reason that can stop other pipelines too, such as a server that is down."""
     if record.verdict != "error" or not record.errors or record.errors[-1].step == AIRFLOW:
         return False
-    found = diagnose(record.errors[-1])
+    found = diagnose(record.errors[-1], record)
     return found.kind.infrastructure and bool(found.place)
 
 
@@ -53,7 +53,7 @@ def of_ended_run(record: RunRecord) -> News:
 
 def _reason(record: RunRecord) -> str:
     """Figures are left out: the same checks failing by a different amount are the same failure."""
-    diagnoses = [diagnose(fault) for fault in record.errors]
+    diagnoses = [diagnose(fault, record) for fault in record.errors]
     if is_shared(record):
         return fingerprint(diagnoses[-1].kind.name, diagnoses[-1].place)
     if is_stand_in(record):

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from tieout.config import yaml_file
 from tieout.config.fields import Duration, FileName, Names, Settings, Text, listed
 from tieout.config.project import Project
-from tieout.errors import suggestion
+from tieout.errors import ConfigError, suggestion
 from tieout.notify.message import Event
 
 SETTINGS_FILE = "notifiers/alerts.yaml"
@@ -108,4 +108,16 @@ class AlertSettings(Settings):
 def read_settings(project: Project) -> AlertSettings:
     other_spelling = project.root / SETTINGS_FILE.replace(".yaml", ".yml")
     path = other_spelling if other_spelling.is_file() else project.file(SETTINGS_FILE, built_in=True)
-    return yaml_file.load(path, AlertSettings)
+    document = yaml_file.Document(path)
+    given = document.read()
+    if not isinstance(given, dict):
+        raise ConfigError(f"{path}: expected 'channels:' and 'routes:'.")
+    if isinstance(given.get("channels"), dict):
+        given["channels"] = {name: _channel(document, name, one) for name, one in given["channels"].items()}
+    return yaml_file.validate(AlertSettings, given, document)
+
+
+def _channel(document: yaml_file.Document, name: str, given: Any) -> ChannelSettings:
+    """Checked by itself, because its name is the user's and so is no key to explain a mistake by."""
+    marks = {place[2:]: mark for place, mark in document.marks.items() if place[:2] == ("channels", name)}
+    return yaml_file.validate(ChannelSettings, given, yaml_file.Document(document.path, marks))

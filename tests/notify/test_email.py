@@ -1,0 +1,107 @@
+"""Email against a real SMTP server."""
+
+import socket
+
+import pytest
+import trustme
+from notify.examples import mismatch
+
+from tieout.notify import send_digest, send_samples
+
+
+def trial(site):
+    (one,) = send_samples(site.project, ["email"])
+    return one
+
+
+@pytest.mark.parametrize("security", ["starttls", "tls"])
+def test_mail_has_both_halves_and_the_headers_that_smtplib_leaves_out(site, security):
+    service = site.switch_on("email", security=security)
+    site.variables("email", security=security, to="Data Team <data@example.com>, lead@example.com")
+    site.end(mismatch())
+    (mail,) = service.received
+    assert mail["Subject"] == "[Tieout] employees: Does not tie out"
+    assert mail["Date"] and mail["Message-ID"].endswith("@example.com>")
+    assert [one.addr_spec for one in mail["To"].addresses] == ["data@example.com", "lead@example.com"]
+    assert "source 1,000, target 998" in mail.get_body(["html"]).get_content()
+
+
+@pytest.mark.parametrize("security", ["starttls", "tls"])
+def test_an_unknown_certificate_gets_no_password(site, security):
+    service = site.switch_on("email", security=security)
+    site.variables("email", security=security)
+    trustme.CA().cert_pem.write_to_path(str(site.project.root / "ca.pem"))
+    assert "certificate is not trusted" in trial(site).detail
+    assert service.logins == 0
+
+
+def test_a_certificate_for_another_name_is_refused(site):
+    service = site.switch_on("email", issued_to="other.example.com")
+    assert "mismatch" in trial(site).detail
+    assert service.logins == 0
+
+
+def test_there_is_no_fall_back_to_clear_text(site):
+    service = site.switch_on("email", security="none")
+    assert "STARTTLS" in trial(site).detail
+    site.variables("email", security="none")
+    assert "never sent in clear text" in trial(site).detail
+    assert (service.logins, service.received) == (0, [])
+    site.monkeypatch.delenv("TIEOUT_EMAIL_USER")
+    assert trial(site).result == "sent"
+
+
+def test_a_wrong_password_is_named(site):
+    site.switch_on("email")
+    site.variables("email", password="not-the-one")
+    assert trial(site).detail.startswith("SMTP 535")
+
+
+def test_a_passing_refusal_is_tried_again(site):
+    service = site.switch_on("email")
+    service.script = ["451 Try again later"]
+    assert trial(site).result == "sent"
+    assert service.requests == 2
+
+
+def test_a_refused_recipient_is_reported_and_the_others_get_one_copy(site):
+    service = site.switch_on("email")
+    site.variables("email", to="data@example.com, nobody@example.com")
+    site.end(mismatch())
+    (alert,) = site.history.undelivered_alerts()
+    assert "nobody@example.com" in alert.error and alert.given_up
+    assert len(service.received) == 1
+
+
+def test_a_server_that_never_greets_is_given_up_on(site):
+    site.settings("channels: {email: {type: email, to: a@example.com, sender: b@example.com}}\ntimeout: 200ms")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        site.variables("email", host="127.0.0.1", port=silent.getsockname()[1])
+        assert "timed out" in trial(site).detail
+
+
+def test_an_encoded_word_in_a_name_adds_no_header(site):
+    service = site.switch_on("email")
+    site.end(mismatch(part="=?utf-8?q?x=0D=0ABcc:_spy@example.com?="))
+    (mail,) = service.received
+    assert "Bcc" not in mail and "x=0D=0ABcc" in mail["Subject"]
+
+
+@pytest.mark.parametrize(("holds_rows", "attached"), [(False, [b"<h1>Report</h1>"]), (True, [])])
+def test_the_digest_is_attached_unless_it_holds_rows(site, hook, holds_rows, attached):
+    service = site.switch_on("email")
+    page = site.write("report.html", "<h1>Report</h1>")
+    send_digest(
+        site.project,
+        status="fail",
+        title="1 of 3 pipelines does not tie out",
+        lines=["employees: Does not tie out"],
+        link="https://reports.example.com/",
+        attachment=page,
+        attachment_holds_rows=holds_rows,
+    )
+    (mail,) = service.received
+    assert [part.get_payload(decode=True) for part in mail.iter_attachments()] == attached
+    (message,) = hook.received
+    assert (message["event"], message["paragraphs"]) == ("digest", ["employees: Does not tie out"])
+    assert "attachment" not in message
