@@ -61,8 +61,10 @@ class OfflineView(DefaultJinjaPageView):
         if not isinstance(node, dict):
             return node
         safe = {html.escape(str(key)): self._escaped(value) for key, value in node.items()}
-        if "template" in node and isinstance(node.get("params"), dict):
+        if "template" in node and node.get("params"):
             safe["params"] = {name: str(value) for name, value in node["params"].items()}
+        elif "template" in node:  # plain text, in which a column's heading comes with each '$' doubled
+            safe["template"] = safe["template"].replace("$$" if node.get("tag") == "h5" else "$", "&#36;")
         return safe
 
 
@@ -88,7 +90,7 @@ def write(
     pages = {
         f"expectations/{name}.html": (f"Suite {suite.name}", None, ExpectationSuitePageRenderer().render(suite)),
         f"validations/{key}.html": (
-            f"{wording.subject(record)}: {suite.name}",
+            wording.subject(record),
             record.id,
             ValidationResultsPageRenderer().render(result),
         ),

@@ -30,8 +30,9 @@ def judge_measures(
             broken.append(Check("expectation", part=suite.name, status="error", summary=summary))
             shown.append(results.not_run(expectation, reason))
             continue
-        shown.append(result)
-        for line in result.result["details"]["measures"]:
+        if lines := result.result["details"]["measures"]:  # with nothing measured, it must not show as met
+            shown.append(result)
+        for line in lines:
             index = line["index"]
             if index not in judged or SEVERITY[line["status"]] > SEVERITY[judged[index].status]:
                 judged[index] = replace(measures[index], status=line["status"], summary=line["summary"])
@@ -42,6 +43,7 @@ def judge_measures(
     for name in dict.fromkeys(check.name for check in unjudged.values()):
         absent = BY_CHECK[name](description=BY_CHECK[name].promise)
         shown.append(results.not_run(absent, _unjudged(name, suite)))
+    shown.sort(key=lambda result: bool(result.success))
     return [judged[index] for index in sorted(judged)] + broken, results.of_suite(suite, shown)
 
 

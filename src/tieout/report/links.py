@@ -11,6 +11,7 @@ from tieout.model.record import RunRecord
 from tieout.report.store import base_url
 
 INDEX = "index.html"
+_IN_A_SITE = re.compile(r"validations(/[^/]+){4}$")
 
 
 def run_page(project: Project, record: RunRecord) -> str:
@@ -36,6 +37,12 @@ def nightly_path(day: date, suffix: str = "html") -> str:
 
 def trend_path(pipeline: str, part: str | None) -> str:
     return f"trends/{file_name(f'{pipeline}/{part}' if part else pipeline)}.html"
+
+
+def docs_pages(record: RunRecord) -> dict[str, str]:
+    """Suite to page, from its site's root. So the link survives a change of the store's address."""
+    found = {suite: _IN_A_SITE.search(page) for suite, page in record.data_docs.items()}
+    return {suite: match[0] for suite, match in found.items() if match}
 
 
 def way_up(path: str) -> str:

@@ -28,6 +28,8 @@ class Store(Protocol):
 
     def read(self, path: str) -> bytes | None: ...
 
+    def exists(self, path: str) -> bool: ...
+
     def paths(self) -> list[str]: ...
 
     def delete(self, path: str) -> None: ...
@@ -100,6 +102,9 @@ class Folder:
         except OSError:
             return None
 
+    def exists(self, path: str) -> bool:
+        return (self.root / path).is_file()
+
     def paths(self) -> list[str]:
         return [file.relative_to(self.root).as_posix() for file in self.root.rglob("*") if file.is_file()]
 
@@ -127,6 +132,10 @@ class Bucket:
         with self._reached() as (files, root), suppress(FileNotFoundError):
             return bytes(files.open_input_stream(f"{root}/{path}").read())
         return None
+
+    def exists(self, path: str) -> bool:
+        with self._reached() as (files, root):
+            return bool(files.get_file_info(f"{root}/{path}").is_file)
 
     def paths(self) -> list[str]:
         from pyarrow.fs import FileSelector

@@ -1,0 +1,72 @@
+"""The DAG that makes the nightly report."""
+
+from datetime import date, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import DAG, BaseOperator, CronTriggerTimetable, Param
+from airflow.sdk.exceptions import AirflowFailException
+
+from tieout.airflow.links import ReportLink
+from tieout.airflow.notifiers import TieoutNotifier, airflow_lookup
+from tieout.report import settings
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+DAG_ID = "nightly_reconciliation"
+
+
+class NightlyReportOperator(BaseOperator):
+    """Succeeds once the report is stored, whatever the report says, and returns its URL."""
+
+    operator_extra_links = (ReportLink(),)
+
+    def __init__(self, *, project: str | Path, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.project = str(project)
+
+    def execute(self, context: "Context") -> str:
+        from tieout.config.project import Project
+        from tieout.errors import TieoutError, TransientError
+        from tieout.model.window import Period
+        from tieout.report.links import nightly_path
+        from tieout.steps.nightly import nightly_report
+
+        run, asked = context["dag_run"], context["params"].get("date")
+        before = Period.day_before(run.logical_date or run.run_after, settings.zone())
+        day = date.fromisoformat(asked) if asked else before.business_day
+        try:
+            report = nightly_report(Project.around(self.project), day, lookup=airflow_lookup)
+        except TransientError:
+            raise
+        except TieoutError as error:
+            raise AirflowFailException(str(error)) from None
+        self.log.info("%s: %s. %s", day, report.night.headline, report.night.tally)
+        context["ti"].xcom_push("page", nightly_path(day))
+        return report.url
+
+
+def nightly_dag(project: str | Path, schedule: str = "0 6 * * *") -> DAG:
+    """`project` is any path inside the project. `schedule` is read in the report's time zone."""
+    notifier = TieoutNotifier(project)
+    day = Param(None, type=["null", "string"], format="date", description="The business day. Default: the day before.")
+    with DAG(
+        DAG_ID,
+        description="Reports on yesterday's runs, and sends the digest.",
+        schedule=CronTriggerTimetable(schedule, timezone=settings.zone()),
+        catchup=False,
+        max_active_runs=1,
+        params={"date": day},
+        tags={"tieout"},
+        on_failure_callback=notifier,
+        on_success_callback=notifier,
+    ) as dag:
+        NightlyReportOperator(
+            task_id="report",
+            project=project,
+            retries=2,
+            retry_delay=timedelta(minutes=5),
+            on_failure_callback=notifier,
+        )
+    return dag

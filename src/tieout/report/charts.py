@@ -1,0 +1,98 @@
+"""Charts as inline SVG: no script, sharp at any width, and coloured by the page, so light, dark and print all work."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date, datetime, time
+from typing import NamedTuple, TypeAlias
+
+from markupsafe import Markup
+
+from tieout.report import cells, shell
+
+Series: TypeAlias = Sequence[float | None]  # one value for each moment; None leaves a gap
+MAX_DOTS = 62  # on a longer line, only a point with no neighbour gets a dot
+
+
+class Point(NamedTuple):
+    x: float  # percent of the plot, from its left
+    y: float  # and from its top
+    label: str
+
+
+def compact(value: float) -> str:
+    """'1.5M', '12.25k', '0.004'."""
+    size, unit = next(((size, unit) for size, unit in _UNITS if abs(value) >= size), (1, ""))
+    return f"{value / size:.4g}{unit}"
+
+
+_UNITS = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
+
+
+def line_chart(
+    title: str,
+    moments: Sequence[date],
+    series: Mapping[str, Series],
+    *,
+    words: Callable[[float], str] = compact,
+    note: str = "",
+) -> Markup:
+    """Up to four lines over days or datetimes, in order. The value axis includes zero. `words` labels a value."""
+    lines = {name: [_finite(value) for value in values] for name, values in series.items()}
+    ticks = _ticks([value for values in lines.values() for value in values if value is not None])
+    xs = _positions(moments)
+    names = [f"{cells.short_day(at)} {at:%H:%M}" if isinstance(at, datetime) else cells.short_day(at) for at in moments]
+
+    def height(value: float) -> float:
+        return round(100 * (ticks[-1] - value) / (ticks[-1] - ticks[0]), 1)
+
+    drawn = []
+    for name, values in lines.items():
+        points = [
+            None if value is None else Point(x, height(value), f"{when}: {words(value)}")
+            for x, when, value in zip(xs, names, values, strict=True)
+        ]
+        drawn.append({"name": name, "path": _path(points), "dots": _dots(points)})
+    marked = sorted({0, len(xs) // 2, len(xs) - 1}) if xs else []
+    template = shell.environment().get_template("chart.html")
+    return Markup(
+        template.render(
+            title=title,
+            note=note,
+            lines=drawn,
+            levels=[(height(tick), words(tick)) for tick in ticks],
+            marks=[(xs[index], names[index]) for index in marked],
+        )
+    )
+
+
+def _finite(value: float | None) -> float | None:
+    return value if value is not None and abs(value) < 1e300 else None  # NaN fails this too
+
+
+def _positions(moments: Sequence[date]) -> list[float]:
+    """By elapsed time, so that a clock change does not fold the line."""
+    stamps = [(at if isinstance(at, datetime) else datetime.combine(at, time())).timestamp() for at in moments]
+    if not stamps or stamps[-1] == stamps[0]:
+        return [50.0] * len(stamps)
+    return [round(100 * (stamp - stamps[0]) / (stamps[-1] - stamps[0]), 2) for stamp in stamps]
+
+
+def _ticks(values: list[float]) -> list[float]:
+    """Round figures that span the values and zero."""
+    low, high = min([0, *values]), max([0, *values])
+    if high - low < 1e-300:
+        return [0, 1]
+    rough = (high - low) / 3
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next(size * power for size in (1, 2, 2.5, 5, 10, 20) if size * power >= rough)
+    return [index * step for index in range(math.floor(low / step), math.ceil(high / step) + 1)]
+
+
+def _path(points: list[Point | None]) -> str:
+    steps = zip([None, *points], points, strict=False)
+    return "".join(f"{'L' if before else 'M'}{point.x} {point.y}" for before, point in steps if point)
+
+
+def _dots(points: list[Point | None]) -> list[Point]:
+    around = zip([None, *points], points, [*points[1:], None], strict=False)
+    return [point for before, point, after in around if point and (len(points) <= MAX_DOTS or not (before or after))]

@@ -1,0 +1,167 @@
+"""Putting a night together, from the run records and from the schedules."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
+
+from tieout.config.pipeline import Pipeline
+from tieout.config.project import Project, read_pipeline
+from tieout.errors import ConfigError
+from tieout.history import History, RunSummary
+from tieout.model.record import RunRecord
+from tieout.model.tolerance import SEVERITY
+from tieout.model.window import Period
+from tieout.report import cells, schedule, settings, standing, trends, wording
+from tieout.report.night import Line, Night
+from tieout.report.trends import Table, day_of
+
+GRACE = timedelta(minutes=15)  # for a run that is due to get a worker
+MAX_FINDINGS = 20
+
+
+@dataclass(frozen=True)
+class Gathered:
+    night: Night
+    records: list[RunRecord]  # of the day
+    tables: dict[Table, list[RunSummary]]  # of the 30 days and since, newest first
+
+
+def gather(project: Project, day: date, at: datetime) -> Gathered:
+    history, zone = History(project.history_url), settings.zone()
+    summaries = history.summaries(since=Period.day(day - timedelta(days=trends.DAYS), zone).start)
+    tables = trends.by_table(summaries)
+    records = _records(history, [run for run in summaries if run.pipeline and day_of(run) == day])
+    ran: dict[str, dict[str | None, list[RunRecord]]] = defaultdict(lambda: defaultdict(list))
+    for record in records:
+        ran[record.pipeline or ""][record.part].append(record)
+
+    lines = {(name, part): _line(runs) for name, parts in ran.items() for part, runs in parts.items()}
+    parts: dict[str, list[RunSummary]] = defaultdict(list)
+    for (name, _), runs in tables.items():
+        parts[name] += [run for run in runs if day_of(run) < day]
+    for path in project.pipeline_files():
+        try:
+            absent = _absences(read_pipeline(path), day, at, ran.get(path.stem, {}), parts[path.stem])
+        except (ConfigError, OSError):  # the message may quote the file
+            finding = f"{path.name} cannot be read. `tieout run {path.stem}` shows the mistake."
+            absent = [Line(path.stem, None, "error", findings=[finding])]
+        for line in absent:
+            table = (line.pipeline, line.part)
+            lines[table] = _joined(lines[table], line) if table in lines else line
+
+    for table, line in lines.items():
+        if table in tables:
+            earlier = [one.standing for one in trends.days(tables[table], day)[:-1]]
+            lines[table] = replace(line, month=[*earlier, line.standing])
+    worst_first = sorted(lines.values(), key=lambda line: (standing.RANK[line.standing], line.subject))
+    night = Period.day(day + timedelta(days=1), zone)
+    backfills = [
+        run for run in summaries if run.pipeline and day_of(run) < day and night.start <= run.started_at < night.end
+    ]
+    backfills.sort(key=lambda run: standing.RANK[standing.of(run)])
+    return Gathered(
+        Night(day, at, worst_first, backfills, history.undelivered_alerts(), history.mutes()), records, tables
+    )
+
+
+def _records(history: History, runs: list[RunSummary]) -> list[RunRecord]:
+    """Newest first. One query for each date on which they started, since a rerun can come weeks later."""
+    starts, wanted = defaultdict(list), {run.id for run in runs}
+    for run in runs:
+        starts[run.started_at.date()].append(run.started_at)
+    spans = [(min(times), max(times) + timedelta(seconds=1)) for times in starts.values()]
+    found = {run.id: run for since, until in spans for run in history.runs(since=since, until=until)}
+    return [run for run in found.values() if run.id in wanted]
+
+
+def _supersedes(later: RunRecord, earlier: RunRecord) -> bool:
+    """A retry, or any run that covers the same rows again."""
+    retry = later.dag_run_id is not None and later.dag_run_id == earlier.dag_run_id
+    return retry or not later.windowed or _covers(later.period, earlier.period)
+
+
+def _covers(outer: Period | None, inner: Period | None) -> bool:
+    return bool(outer and inner and outer.start <= inner.start and inner.end <= outer.end)
+
+
+def _line(newest_first: list[RunRecord]) -> Line:
+    counting: list[RunRecord] = []
+    for run in newest_first:
+        if not any(_supersedes(later, run) for later in counting):
+            counting.append(run)
+    run = min(counting, key=lambda one: standing.RANK[standing.of(one)])
+    findings = _findings(run)
+    if others := sum(not one.ties_out for one in newest_first if one is not run):
+        findings.append(f"{wording.counted(others, 'other run')} of this day did not tie out")
+    causes = [
+        f"{f'{cause.column}: ' if cause.column else ''}{cause.summary} ({wording.counted(cause.rows, 'row')})"
+        for cause in run.causes
+    ]
+    return Line(
+        run.pipeline or "",
+        run.part,
+        standing.of(run),
+        run.owner,
+        run.id,
+        len(newest_first),
+        run.published,
+        wording.outcome(run),
+        run.rows.source,
+        run.rows.target,
+        run.rows.missing,
+        run.rows.extra,
+        run.rows.changed,
+        round(sum(run.seconds.values()), 3),
+        [*causes, *map(wording.bridge, run.bridges)],
+        findings,
+        [*(f"{step} did not run" for step in run.pending), *run.left_out],
+    )
+
+
+def _findings(run: RunRecord) -> list[str]:
+    found = [f"accepted by {run.accepted.by}: {run.accepted.reason}"] if run.accepted else []
+    for fault in run.errors:  # its message is for the run's page: a server's words can quote a value
+        found.append(
+            f"the step {fault.step} met {'a network, lock or server fault' if fault.transient else 'an error'}"
+        )
+    raised = sorted((check for check in run.checks if check.status != "pass"), key=lambda one: -SEVERITY[one.status])
+    if run.finished_at or run.done:  # until then, its checks only wait to be judged
+        found += map(wording.finding, raised[:MAX_FINDINGS])
+        found += [f"and {wording.counted(len(raised) - MAX_FINDINGS, 'more check')}"] * (len(raised) > MAX_FINDINGS)
+    return found
+
+
+def _absences(
+    pipeline: Pipeline, day: date, at: datetime, ran: dict[str | None, list[RunRecord]], earlier: list[RunSummary]
+) -> list[Line]:
+    """The runs that a pipeline owes. Its tables are taken to be those of the last day on which it ran."""
+    if not (slots := schedule.slots(pipeline, day)):
+        return []
+    due = [slot for slot in slots if slot.due + GRACE <= at]
+    last_day = max(map(day_of, earlier), default=None)
+    parts = dict.fromkeys([*ran, *(run.part for run in earlier if day_of(run) == last_day)]) or {None: None}
+    lines = []
+    for part in parts:
+        runs = ran.get(part, [])
+        missed = [slot for slot in due if not any(_fills(run, slot, len(slots)) for run in runs)]
+        if missed:
+            first = cells.moment(missed[0].due, pipeline.timezone)
+            words = f"was due at {first}"
+            if len(slots) > 1:
+                words = f"{len(missed):,} of {wording.counted(len(due), 'run')} did not start; the first {words}"
+            if not runs:
+                words += f"; last ran for {last_day}" if last_day else f"; no run in {trends.DAYS} days"
+            lines.append(Line(pipeline.name, part, "missing", pipeline.owner, findings=[words]))
+        elif not runs:
+            words = f"due at {cells.moment(slots[0].due, pipeline.timezone)}"
+            lines.append(Line(pipeline.name, part, "idle", pipeline.owner, findings=[words]))
+    return lines
+
+
+def _fills(run: RunRecord, slot: schedule.Slot, slots_a_day: int) -> bool:
+    return slots_a_day == 1 or _covers(run.period, slot.period) or (not run.windowed and run.started_at >= slot.due)
+
+
+def _joined(ran: Line, absent: Line) -> Line:
+    worst = min(ran.standing, absent.standing, key=standing.RANK.__getitem__)
+    return replace(ran, standing=worst, findings=[*absent.findings, *ran.findings])

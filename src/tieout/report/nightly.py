@@ -1,0 +1,67 @@
+"""Writing the nightly report, and the pages that it leads to."""
+
+import json
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import date, datetime
+from pathlib import Path
+
+from tieout.config.project import Project
+from tieout.report import exports, links, pages, settings, shell, trends
+from tieout.report.gather import Gathered, gather
+from tieout.report.gx_file import read_gx_file
+from tieout.report.night import Night
+from tieout.report.store import Folder, Store, base_url, open_store
+
+NEWEST = "index.json"
+WRITERS = 8  # a bucket answers each request slowly, and many at once
+
+
+@dataclass(frozen=True)
+class Report:
+    night: Night
+    url: str
+    path: Path | None  # where the store is a folder
+    html: str  # with whole URLs in its links, to be sent elsewhere
+
+
+def write_report(project: Project, day: date, at: datetime) -> Report:
+    store, site = open_store(project), read_gx_file(project).sites[0].folder
+    gathered = gather(project, day, at)
+    night, path = gathered.night, links.nightly_path(day)
+    newest = day >= _newest_day(store)
+    with ThreadPoolExecutor(WRITERS) as pool:
+        for written in [pool.submit(store.write, *page) for page in _details(store, gathered, site, newest)]:
+            written.result()
+    pages.write_docs_index(project)
+
+    def page(root: str) -> str:
+        return shell.render("nightly.html", path, root=root, night=night, site=site, zone=settings.zone())
+
+    document = exports.as_json(night)
+    store.write(links.nightly_path(day, "json"), document)
+    store.write(links.nightly_path(day, "csv"), exports.as_csv(night))
+    store.write(path, page(links.way_up(path)))
+    if newest:
+        store.write(links.INDEX, page(""))
+        store.write(NEWEST, document)
+    on_disk = store.root / path if isinstance(store, Folder) else None
+    return Report(night, links.nightly(project, day), on_disk, page(base_url(project)))
+
+
+def _details(store: Store, gathered: Gathered, site: str, newest: bool) -> Iterator[tuple[str, str]]:
+    """A killed run wrote no page of its own, and a table that has stopped running does not move its trends on."""
+    for record in gathered.records:
+        if not store.exists(path := links.run_path(record.id)):
+            yield path, pages.run_page(record, site)
+    for table, runs in gathered.tables.items():
+        if newest or not store.exists(links.trend_path(*table)):
+            yield links.trend_path(*table), trends.trend_page(table, runs, gathered.night.day)
+
+
+def _newest_day(store: Store) -> date:
+    try:
+        return date.fromisoformat(json.loads(store.read(NEWEST) or "")["day"])
+    except (ValueError, KeyError, TypeError):
+        return date.min

@@ -1,0 +1,38 @@
+"""A list of runs, for a terminal or a script."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from tieout.history import RunSummary
+from tieout.report import cells, standing
+
+_HEADINGS = ("Run", "Day", "Verdict", "Published", "Source rows", "Target rows", "Time")
+_FIRST_FIGURE = 4
+
+
+def as_json(runs: Sequence[RunSummary]) -> str:
+    listed = [{"standing": standing.of(run), **msgspec.to_builtins(run)} for run in runs]
+    return msgspec.json.encode({"runs": listed}).decode()
+
+
+def as_text(runs: Sequence[RunSummary], pipeline: str | None = None) -> str:
+    """One line a run, never wrapped or cut: ids get copied, and lines get piped to grep."""
+    if not runs:
+        return f"No run {f'of {pipeline} ' if pipeline else ''}is stored."
+    rows = [_HEADINGS, *map(_row, runs)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    forms = [f"{'<' if index < _FIRST_FIGURE else '>'}{width}" for index, width in enumerate(widths)]
+    return "\n".join("  ".join(map(format, row, forms)) for row in rows)
+
+
+def _row(run: RunSummary) -> tuple[str, ...]:
+    return (
+        f"{run.id} ({cells.shown(run.part)})" if run.part else run.id,
+        str(run.day or ""),
+        standing.LABELS[standing.of(run)],
+        "yes" if run.published else "no",
+        cells.count(run.source_rows),
+        cells.count(run.target_rows),
+        cells.duration(run.seconds),
+    )

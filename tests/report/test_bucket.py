@@ -1,0 +1,58 @@
+from datetime import timedelta
+
+import pytest
+from support.records import DAY, failing, passing
+from support.s3 import s3_server
+
+from tieout.errors import TransientError
+from tieout.model.record import now
+from tieout.quality import Suites
+from tieout.report import retention, store, web
+from tieout.report.pages import write_run_page
+from tieout.steps.nightly import nightly_report
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with s3_server(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(project, server, monkeypatch):
+    name = server.new_bucket()
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", server.access_key)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", server.secret_key)
+    place = f"s3://{name}/tieout/reports?region={server.region}&endpoint_override={server.endpoint}"
+    monkeypatch.setenv("TIEOUT_REPORT_STORE", place)
+    return name
+
+
+def test_all_pages_go_to_the_prefix_and_are_pruned_there(project, add, server, bucket, pages, monkeypatch):
+    monkeypatch.setenv("TIEOUT_REPORT_URL", "https://reports.example.com")
+    run = failing()
+    run.data_docs["reconciliation"] = Suites(project).judge("reconciliation", run).page
+    assert write_run_page(project, add(run)) == f"https://reports.example.com/runs/{run.id}.html"
+    report = nightly_report(project, DAY, send=False)
+    assert (report.path, store.is_local(project), pages.exists()) == (None, False, False)
+    with server.filesystem().open_input_stream(f"{bucket}/tieout/reports/nightly/{DAY}.html") as stream:
+        assert stream.metadata()["Content-Type"] == b"text/html; charset=utf-8"
+        assert b"1 of 1 table needs attention" in stream.read()
+
+    opened = store.open_store(project)
+    docs = run.data_docs["reconciliation"].removeprefix("https://reports.example.com/")
+    assert b"row count: source 1,000, target 998" in web.respond(opened, docs).body
+    assert web.respond(opened, "runs/absent.html").status_code == 404
+    assert retention.prune(project, now() - timedelta(days=2)) == 1
+    assert sorted(opened.paths()) == [
+        "data_docs/expectations/reconciliation.html", "data_docs/index.html", "index.html", "index.json",
+    ]  # fmt: skip
+
+
+def test_a_refusal_names_the_store_and_not_the_key(project, add, server, bucket, monkeypatch):
+    options = f"region={server.region}&endpoint_override={server.endpoint}"
+    monkeypatch.setenv("TIEOUT_REPORT_STORE", f"s3://{server.access_key}:mistyped-key@{bucket}/reports?{options}")
+    with pytest.raises(TransientError, match=f"The report store s3://{bucket}/reports cannot be used") as caught:
+        write_run_page(project, add(passing()))
+    assert "mistyped-key" not in str(caught.value)
+    assert store.base_url(project) == f"s3://{bucket}/reports/"

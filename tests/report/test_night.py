@@ -1,0 +1,140 @@
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
+
+import pytest
+from support.records import DAY, failing, passing
+
+from tieout.history import Mute
+from tieout.model.check import Check
+from tieout.model.record import Acceptance, Fault, now
+from tieout.model.window import Period
+from tieout.report.gather import gather
+
+MORNING = datetime(2024, 5, 2, 6, tzinfo=UTC)
+
+
+@pytest.fixture
+def night(project):
+    return lambda day=DAY, at=MORNING: gather(project, day, at).night
+
+
+def standings(night):
+    return [(line.subject, line.standing) for line in night.lines]
+
+
+def later(record, minutes=30):
+    return replace(record, started_at=record.started_at + timedelta(minutes=minutes))
+
+
+def hour_of(record, hour):
+    start = Period.day(DAY, "UTC").start + timedelta(hours=hour)
+    end = start + timedelta(hours=1)
+    return replace(record, period=Period(start, end, "UTC"), started_at=end, windowed=True, dag_run_id=f"at {hour}")
+
+
+def test_a_night_when_nothing_ran_is_not_green(night, add):
+    add(passing(day=DAY - timedelta(days=1)))
+    assert (night().headline, night().verdict) == ("Nothing ran", "error")
+
+
+def test_a_clean_night(night, add, schedule):
+    schedule("orders")
+    add(passing("orders"), passing("customers", left_out=["the column synced_at"]))
+    assert (night().headline, night().verdict) == ("All 2 tables tie out", "pass")
+    assert night().lines[0].skipped == ["the column synced_at"]
+
+
+def test_the_worst_comes_first(night, add, schedule):
+    schedule("absent")
+    schedule("later", "0 9 * * *")
+    accepted = failing("accepted", published=True, accepted=Acceptance("known rounding", "finance", MORNING))
+    add(
+        passing("a_pass"),
+        passing("a_warning", checks=[Check("volume", status="warn")]),
+        accepted,
+        passing("running", finished_at=None, done=[], published=False),
+        passing("unreachable", errors=[Fault("stage", "refused")], done=[], published=False),
+        failing("wrong"),
+    )
+    assert [standing for _, standing in standings(night())] == [
+        "fail", "error", "missing", "unfinished", "accepted", "warn", "pass", "idle",
+    ]  # fmt: skip
+    assert (night().headline, night().verdict) == ("5 of 7 tables need attention", "fail")
+    assert night().lines[1].skipped == ["reconcile did not run"]
+
+
+def test_an_accepted_run_is_never_a_pass(night, add):
+    add(failing(published=True, accepted=Acceptance("known rounding", "finance", MORNING)))
+    assert (night().headline, night().verdict) == ("1 of 1 table needs attention", "warn")
+    assert night().lines[0].findings[0] == "accepted by finance: known rounding"
+
+
+def test_the_newest_try_counts_and_parts_stand_apart(night, add):
+    run = {"dag_run_id": "scheduled", "windowed": True}
+    add(failing("shop", part="orders", **run), later(passing("shop", part="orders", **run)))
+    add(passing("shop", part="items", **run), later(failing("shop", part="items", **run)))
+    assert standings(night()) == [("shop (items)", "fail"), ("shop (orders)", "pass")]
+    assert night().lines[1].findings == ["1 other run of this day did not tie out"]
+
+
+def test_a_failed_hour_stands_until_its_rows_are_covered_again(night, add):
+    add(hour_of(failing("clicks"), 3), hour_of(passing("clicks"), 4))
+    assert standings(night()) == [("clicks", "fail")]
+    add(later(passing("clicks", windowed=True), minutes=20 * 24 * 60))
+    assert standings(night()) == [("clicks", "pass")]
+
+
+def test_hours_that_did_not_run_are_counted(night, add, schedule):
+    schedule("clicks", "@hourly")
+    add(*(hour_of(passing("clicks"), hour) for hour in range(24) if hour not in (5, 6)))
+    (line,) = night().lines
+    assert line.standing == "missing"
+    assert line.findings == ["2 of 24 runs did not start; the first was due at 2024-05-01 06:00 UTC"]
+
+
+def test_a_table_that_drops_out_of_its_pipeline_is_missed(night, add, schedule):
+    schedule("shop")
+    add(passing("shop", DAY - timedelta(days=1), part="items"), passing("shop", part="orders"))
+    assert standings(night()) == [("shop (items)", "missing"), ("shop (orders)", "pass")]
+
+
+@pytest.mark.parametrize(
+    ("cron", "more", "expected"),
+    [
+        ("0 1 * * *", "", ["missing"]),
+        ("55 5 * * *", "", ["idle"]),
+        ("0 1 * * *", "timezone: America/Los_Angeles", ["idle"]),
+        ("0 9 * * *", "timezone: Asia/Phnom_Penh", ["missing"]),
+        ("0 1 * * 4", "", ["missing"]),  # the morning is a Thursday's
+        ("0 1 * * 1", "", []),
+        ("0 1 * * *", "start_date: 2024-06-01", []),
+        ("0 1 30 2 *", "", []),
+        ("@once", "", []),
+    ],
+)
+def test_only_what_was_due_is_missed(night, schedule, cron, more, expected):
+    schedule("orders", cron, more)
+    assert [line.standing for line in night().lines] == expected
+
+
+@pytest.mark.parametrize(("day", "hours"), [(date(2024, 3, 31), 23), (date(2024, 10, 27), 25)])
+def test_a_clock_change_is_counted_right(night, schedule, day, hours):
+    schedule("clicks", "@hourly", "timezone: Europe/Paris")
+    schedule("orders", "30 2 * * *", "timezone: Europe/Paris")
+    clicks, orders = night(day, datetime(2025, 1, 1, tzinfo=UTC)).lines
+    assert clicks.findings[0].startswith(f"{hours} of {hours} runs")
+    assert orders.findings[0].startswith(f"was due at {day + timedelta(days=1)} 02:30")
+
+
+def test_a_file_that_cannot_be_read_is_listed_without_its_text(night, add, project):
+    (project.root / "dags" / "orders.yaml").write_text("postgresql://app:hunter2@db/shop: 1")
+    add(passing("orders"))
+    assert standings(night()) == [("orders", "error")]
+    assert "hunter2" not in repr(night())
+
+
+def test_backfills_and_mutes_are_listed(night, add, history):
+    backfill = add(passing(), failing(day=date(2023, 1, 1), started_at=MORNING))
+    history.alerts.mute(Mute("employees", now() + timedelta(days=1), "known", "finance", now()))
+    assert [run.id for run in night().backfills] == [backfill.id]
+    assert [mute.pipeline for mute in night().mutes] == ["employees"]
