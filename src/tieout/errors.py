@@ -1,11 +1,14 @@
 """Errors that users can act on. Each message says where, what, and what to do."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from typing import Any
 
 
 class TieoutError(Exception):
     """The work could not be done, and trying again will not help."""
+
+    record: Any = None  # the run's record, where it got far enough to have one
 
 
 class TransientError(TieoutError):
@@ -18,6 +21,16 @@ class ConfigError(TieoutError):
 
 class RejectedError(TieoutError):
     """An engine would not store a row. The text is the server's, and can quote values."""
+
+
+class UnstorableError(TieoutError):
+    """A row that the target will not store, narrowed down to a column where one is at fault."""
+
+    def __init__(self, column: str | None, row: Mapping[str, str | None], reason: str) -> None:
+        super().__init__(f"the target cannot store a value{f' of {column}' if column else ''}")
+        self.column = column
+        self.row = row
+        self.reason = reason
 
 
 class RefusedError(TieoutError):

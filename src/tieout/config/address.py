@@ -16,7 +16,14 @@ ENGINES = {
     "mariadb": "mysql",
     "sqlite": "sqlite",
     "duckdb": "duckdb",
+    "mssql": "mssql",
+    "maxcompute": "maxcompute",
+    "odps": "maxcompute",
+    **dict.fromkeys(["s3", "aws"], "s3"),
+    **dict.fromkeys(["file", "fs"], "folder"),
+    **dict.fromkeys(["http", "https"], "http"),
 }
+HOOK = "hook"  # any other Airflow connection, read through its DbApiHook
 EMBEDDED = ("sqlite", "duckdb")
 _URL = re.compile(r"([A-Za-z][\w-]*)(?:\+\w+)?://(.*)", re.DOTALL)
 _SERVER = re.compile(r"(\[[^\]]*\]|[^:/?]*)(?::(\d{1,5}))?(?:/([^?]*))?(?:\?(.*))?")
@@ -32,6 +39,7 @@ class Address:
     user: str = ""
     password: str = field(default="", repr=False)
     options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    scheme: str = ""  # the URL's, or the connection's type
     named: bool = False  # an Airflow connection, whose extras may be meant for other hooks
 
     def scrub(self, text: str) -> str:
@@ -51,12 +59,16 @@ def is_url(text: str) -> bool:
     return _URL.fullmatch(text) is not None
 
 
+def looks_like_a_login(text: str) -> bool:
+    return re.search(r":.*@|password|pwd=|^\w\w+:", text, re.IGNORECASE) is not None
+
+
 def without_secrets(connection: str) -> str:
     """A name or a URL, fit to show and to store."""
     if not (url := _URL.fullmatch(connection)):
         # A mistyped URL can still hold a password.
-        return connection if re.fullmatch(r"[\w./\\ ~-]*", connection) else "the connection"
-    if url[1].lower() in EMBEDDED:
+        return "the connection" if looks_like_a_login(connection) else connection
+    if url[1].lower() in (*EMBEDDED, "file"):
         return connection
     login, at, place = url[2].rpartition("@")
     if "?" in login and "password=" in login:
@@ -74,11 +86,17 @@ def from_url(text: str, folder: Path) -> Address:
         if not url[2].startswith("/") or url[2] in ("/", "/:memory:"):
             raise ConfigError(f"{label}: name a file, as {engine}:///relative.db or {engine}:////absolute.db.")
         return Address(engine, label, str(folder / Path(url[2][1:]).expanduser()))
+    if engine == "folder":
+        return from_folder(url[2], folder)
     fields = url_fields(url[2], url[1])
     return Address(
         engine, label, fields["schema"], fields["host"], fields["port"], fields["login"], fields["password"],
-        fields["extra"],
+        fields["extra"], url[1].lower(),
     )  # fmt: skip
+
+
+def from_folder(path: str, folder: Path, label: str | None = None) -> Address:
+    return Address("folder", label or path, str(folder / Path(path).expanduser()))
 
 
 def url_fields(rest: str, where: str) -> dict[str, Any]:
@@ -98,8 +116,11 @@ def url_fields(rest: str, where: str) -> dict[str, Any]:
 
 
 def from_connection(name: str, fields: Mapping[str, Any], folder: Path) -> Address:
-    engine = _engine(str(fields.get("conn_type")).partition("+")[0], name)
+    scheme = str(fields.get("conn_type")).partition("+")[0].lower()
+    engine = ENGINES.get(scheme, HOOK)
     host, database, extra = fields.get("host") or "", fields.get("schema") or "", fields.get("extra") or {}
+    if engine == "folder":
+        return from_folder(extra.get("path") or f"{host}/{database}".rstrip("/") or ".", folder, name)
     if engine in EMBEDDED:
         # As Airflow's own hooks read it, so that stock operators open the same file.
         path = extra.get("database") or (f"{host}/{database.lstrip('/')}" if database else host)
@@ -107,7 +128,8 @@ def from_connection(name: str, fields: Mapping[str, Any], folder: Path) -> Addre
             raise ConfigError(f"{name}: put the database file's path in the connection's host.")
         return Address(engine, name, str(folder / path), named=True)
     port = int(fields["port"]) if fields.get("port") else None
-    return Address(engine, name, database, host, port, fields.get("login") or "", fields.get("password") or "", extra, True)
+    user, password = fields.get("login") or "", fields.get("password") or ""
+    return Address(engine, name, database, host, port, user, password, extra, scheme, named=True)
 
 
 def _engine(scheme: str, where: str) -> str:

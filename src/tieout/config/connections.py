@@ -11,7 +11,16 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from tieout.config.address import Address, from_connection, from_url, is_url, url_fields, without_secrets
+from tieout.config.address import (
+    Address,
+    from_connection,
+    from_folder,
+    from_url,
+    is_url,
+    looks_like_a_login,
+    url_fields,
+    without_secrets,
+)
 from tieout.errors import ConfigError
 
 # Gives an Airflow connection's fields, or None if there is no such connection.
@@ -62,14 +71,18 @@ class Connections:
     def address(self, connection: str) -> Address:
         if is_url(connection):
             return from_url(connection, self.folder)
-        if not re.fullmatch(r"[\w.-]+", connection):
+        if looks_like_a_login(connection) or not connection:
             raise ConfigError(
-                f"{without_secrets(connection)}: neither a connection's name nor a URL such as "
+                f"{without_secrets(connection)}: neither a connection's name, a folder nor a URL such as "
                 "postgresql://user@host/database or sqlite:///file.db."
             )
+        if not re.fullmatch(r"\w[\w.-]*", connection):
+            return from_folder(connection, self.folder)
         if (fields := self.lookup(connection)) is None:
+            if (self.folder / connection).is_dir():
+                return from_folder(connection, self.folder)
             raise ConfigError(
                 f"There is no connection '{connection}'. "
-                f"Add it to Airflow, set AIRFLOW_CONN_{connection.upper()}, or give a URL."
+                f"Add it to Airflow, set AIRFLOW_CONN_{connection.upper()}, or give a URL or a ./folder."
             )
         return from_connection(connection, fields, self.folder)

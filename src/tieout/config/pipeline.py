@@ -6,11 +6,12 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from tieout.config.fields import Duration, FileName, Names, Settings, Text, Zone, listed
+from tieout.config.files import FileReading, FileWriting
+from tieout.config.http import HttpRequest
 from tieout.config.reconciliation import Reconciliation
+from tieout.config.rows import Incremental, Lag, Limits, Transform, ValueRule, Window
 from tieout.model.record import RECONCILE, Mode
-from tieout.model.selection import Selection
 from tieout.model.staging import Guard
-from tieout.model.window import Period, Window
 
 DEFAULT_CHECK = "staged_row_count"
 ONCE = "@once"
@@ -23,6 +24,8 @@ class SourceSettings(Settings):
     where: Text | None = None
     columns: Names = ()
     rename: dict[Text, Text] = Field(default_factory=dict)
+    file: FileReading | None = None
+    http: HttpRequest | None = None
 
     @model_validator(mode="after")
     def _table_or_query(self) -> Self:
@@ -30,8 +33,10 @@ class SourceSettings(Settings):
             raise ValueError("give either 'table' or 'query'")
         return self
 
-    def selection(self, window: Window | None) -> Selection:
-        return Selection(self.table, self.query, self.where, self.columns, self.rename, window)
+    @property
+    def options(self) -> dict[str, Any]:
+        section = self.file or self.http
+        return section.model_dump(mode="json") if section else {}
 
 
 class TargetSettings(Settings):
@@ -39,12 +44,15 @@ class TargetSettings(Settings):
     table: Text
     where: Text | None = None
     staging_schema: Text | None = None
+    add_columns: bool = False
+    types: dict[Text, Text] = Field(default_factory=dict)
+    partition: Text | None = None
+    file: FileWriting | None = None
 
-
-class WindowSettings(Settings):
-    column: Text
-    lookback: Duration = timedelta(0)
-    timezone: Zone | None = None
+    @property
+    def options(self) -> dict[str, Any]:
+        partition = {"partition": self.partition} if self.partition else {}
+        return partition | (self.file.model_dump(mode="json") if self.file else {})
 
 
 class SqlCheck(Settings):
@@ -68,7 +76,12 @@ class Pipeline(Settings):
     target: TargetSettings
     mode: Mode = "replace"
     key: Names | None = None
-    window: WindowSettings | None = None
+    window: Window | None = None
+    incremental: Incremental | None = None
+    lag: Lag | None = None
+    values: dict[Text, ValueRule] = Field(default_factory=dict)
+    transform: Transform | None = None
+    limits: Limits = Field(default_factory=Limits)
     allow: Annotated[tuple[Guard, ...], BeforeValidator(listed)] = ()
     reconcile: Reconciliation = Field(default_factory=Reconciliation)
     expectations: Annotated[tuple[FileName, ...], BeforeValidator(listed)] = ()
@@ -83,6 +96,11 @@ class Pipeline(Settings):
     pool: Text | None = None
     owner: Text | None = None
     tags: Names = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _increments_merge(cls, given: Any) -> Any:
+        return {"mode": "merge"} | given if isinstance(given, dict) and given.get("incremental") else given
 
     @field_validator("schedule")
     @classmethod
@@ -99,6 +117,10 @@ class Pipeline(Settings):
     def _settings_agree(self) -> Self:
         if self.target.where and self.mode != "verify":
             raise ValueError("target.where is for 'mode: verify'. To replace part of a table, use 'window'")
+        if self.incremental and (self.mode != "merge" or self.window):
+            raise ValueError("'incremental' merges what is new. Remove 'mode' and 'window'")
+        if self.lag and self.mode != "verify":
+            raise ValueError("'lag' is for 'mode: verify'. A transfer reads one snapshot, and has no lag")
         if self.catchup and not self.start_date:
             raise ValueError("'catchup' needs a 'start_date'")
         return self
@@ -106,18 +128,13 @@ class Pipeline(Settings):
     @property
     def sql_checks(self) -> list[SqlCheck]:
         """The named checks, and the default one. Naming the default one only changes whether it blocks."""
-        return list({check.name: check for check in (SqlCheck(name=DEFAULT_CHECK), *self.checks)}.values())
+        default = () if self.lag else (SqlCheck(name=DEFAULT_CHECK),)  # a live target has no count to hold it to
+        return list({check.name: check for check in (*default, *self.checks)}.values())
 
     @property
     def required_steps(self) -> list[str]:
         suites = [suite_step(name) for name in self.expectations]
         return [RECONCILE, *suites, *(check.step for check in self.sql_checks)]
-
-    def window_over(self, period: Period) -> Window | None:
-        if not self.window:
-            return None
-        widened = Period(period.start - self.window.lookback, period.end, period.zone)
-        return Window(self.window.column, widened, self.window.timezone or self.timezone)
 
 
 def suite_step(name: str) -> str:

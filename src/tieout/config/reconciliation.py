@@ -78,6 +78,7 @@ class GroupBy(Settings):
 
 class Reconciliation(Settings):
     ignore: Names = ()
+    mask: Names = ()
     rows: bool = True
     group_by: GroupBy | None = None
     tolerance: Tolerances = Field(default_factory=Tolerances)

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 import msgspec
 
 from tieout.model.check import Check
+from tieout.model.selection import Filter
 from tieout.model.staging import Staging
 from tieout.model.tolerance import SEVERITY, Status
 from tieout.model.window import Period
@@ -102,6 +103,7 @@ class RunRecord:
     day: date | None = None
     period: Period | None = None
     windowed: bool = False
+    scope: tuple[Filter, ...] = ()  # the rows of the target that the run covers
     dag_id: str | None = None
     dag_run_id: str | None = None
     log_url: str | None = None  # of the Airflow task that last worked on this run

@@ -4,8 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
-from tieout.model.window import Window
-
 # Told the step's name, the rows done so far and an estimate of all its rows.
 Progress: TypeAlias = Callable[[str, int, int | None], None]
 
@@ -19,9 +17,24 @@ class Selection:
     table: str | None = None
     query: str | None = None
     where: str | None = None
-    columns: tuple[str, ...] = ()
-    rename: Mapping[str, str] = field(default_factory=dict)
-    window: Window | None = None
+    options: Mapping[str, object] = field(default_factory=dict)  # settings of one engine, such as a file's format
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Rows whose column is from `low` up to but not including `high`, or one of `values`. Bounds are canonical text."""
+
+    column: str
+    low: str | None = None
+    high: str | None = None
+    values: tuple[str, ...] | None = None
+    nulls: bool = False  # and the rows where it is NULL
+
+    def __str__(self) -> str:
+        if self.values is not None:
+            return f"{self.column} is {' or '.join(self.values)}"
+        ends = (self.low and f"from {self.low}", self.high and f"before {self.high}")
+        return f"{self.column} is {' and '.join(filter(None, ends)) or 'anything'}{', or NULL' if self.nulls else ''}"
 
 
 class Figure(NamedTuple):

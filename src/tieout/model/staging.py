@@ -1,9 +1,9 @@
 """What the stage step leaves for publishing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Self, TypeAlias
 
-from tieout.model.window import Window
+from tieout.model.selection import Filter
 from tieout.types.column import Column, Pair
 
 Guard: TypeAlias = Literal["shrink", "cascade"]
@@ -30,25 +30,40 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Staging:
+class Position:
+    """What was last published to a target."""
+
+    generation: int = 0
+    run_id: str | None = None
+    watermarks: dict[str, str] = field(default_factory=dict)  # by pipeline
+
+
+@dataclass(frozen=True)
+class Destination:
     connection: str  # a name, or a URL without its password
-    target: str
-    schema: str | None
-    generation: int  # of the target, before the source was read
+    table: str
+    staging_schema: str | None = None
+    options: dict[str, object] = field(default_factory=dict)  # settings of one engine, such as a file's format
+
+
+@dataclass(frozen=True)
+class Staging:
+    destination: Destination
+    mode: Literal["replace", "merge"]
+    position: Position  # what publishing writes: one generation after the one seen before the source was read
     creates: bool
     columns: tuple[Column, ...]
-    compared: tuple[Pair, ...]
-    key: tuple[str, ...]
-    unique: bool  # no key is repeated
-    null_keys: bool
-    window: Window | None
-    allow: tuple[Guard, ...]
-    parts: tuple[Part, ...]
+    added: tuple[str, ...] = ()  # of the columns, those that the target does not have yet
+    compared: tuple[Pair, ...] = ()
+    key: tuple[str, ...] = ()  # empty unless it was measured to be unique
+    null_keys: bool = False
+    scope: tuple[Filter, ...] = ()  # the part of the target that a replace covers
+    allow: tuple[Guard, ...] = ()
+    parts: tuple[Part, ...] = ()
 
     @property
     def table(self) -> str:
-        (part,) = self.parts
-        return part.table
+        return ", ".join(part.table for part in self.parts)
 
     @property
     def digest(self) -> Digest:

@@ -38,12 +38,3 @@ class Period:
     @property
     def business_day(self) -> date:
         return (self.end - timedelta(microseconds=1)).astimezone(ZoneInfo(self.zone)).date()
-
-
-@dataclass(frozen=True)
-class Window:
-    """A period, applied to a column."""
-
-    column: str
-    period: Period
-    column_zone: str  # the zone of a column that does not carry one

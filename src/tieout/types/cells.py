@@ -39,3 +39,18 @@ def hex_as_text(cells: Cells) -> Cells:
 def as_utc(cells: Cells) -> Cells:
     """Mark instants as UTC, for a column whose type does not say so."""
     return pc.replace_substring_regex(cells, r"(:\d\d(?:\.\d+)?)$", r"\1+00:00")
+
+
+def without_utc_mark(cells: Cells) -> Cells:
+    return pc.replace_substring(cells, "+00", "")
+
+
+def matching(cells: Cells, pattern: str) -> Cells:
+    """The cells that match, and NULL in place of the others."""
+    return pc.if_else(pc.match_substring_regex(cells, pattern), cells, None)
+
+
+def places(numbers: Cells) -> Cells:
+    """How many digits follow the point."""
+    point = pc.find_substring(numbers, ".")
+    return pc.if_else(pc.less(point, 0), 0, pc.subtract(pc.subtract(pc.binary_length(numbers), point), 1))

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal, TypeAlias
 
 from tieout.errors import ConfigError, suggestion
+
+Side: TypeAlias = Literal["source", "target"]
 
 
 class Kind(StrEnum):
@@ -64,6 +67,9 @@ class Pair:
     @property
     def name(self) -> str:
         return self.source.name
+
+    def on(self, side: Side) -> Column:
+        return self.source if side == "source" else self.target
 
     def both(self, kinds: frozenset[Kind]) -> bool:
         return self.source.kind in kinds and self.target.kind in kinds

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.types.cells import Cells, Rewrite, each, text_as_hex, unchanged
-from tieout.types.column import CLOCKS, MOMENTS, NUMBERS, Column, Kind, Pair
+from tieout.types.column import CLOCKS, MOMENTS, NUMBERS, Column, Kind, Pair, Side
 from tieout.types.values import EXACT, NUMBER, plain
 
 _NOT_FINITE = {
@@ -27,9 +27,9 @@ _DURATION = re.compile(
 _UUID = r"^\{?(\w{8})-?(\w{4})-?(\w{4})-?(\w{4})-?(\w{12})\}?$".replace(r"\w", "[0-9a-fA-F]")
 
 
-def canonical(pair: Pair, column: Column) -> Rewrite:
-    """How to bring `column`, one side of `pair`, to the text that the other side has for an equal value."""
-    other = pair.target if column is pair.source else pair.source
+def canonical(pair: Pair, side: Side) -> Rewrite:
+    """How to bring one side of `pair` to the text that the other side has for an equal value."""
+    column, other = (pair.source, pair.target) if side == "source" else (pair.target, pair.source)
     if pair.either({Kind.UUID}):
         return unchanged if column.kind is Kind.UUID and not column.loose else _uuids
     if pair.either({Kind.BINARY}):

@@ -1,0 +1,74 @@
+"""The sections of a pipeline that choose rows, or change them on purpose."""
+
+from datetime import timedelta
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from tieout.config.fields import Duration, Settings, Text, Zone
+
+
+class ByColumn(Settings):
+    column: Text
+    timezone: Zone | None = None  # of a column that carries none; by default the pipeline's
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_name(cls, value: Any) -> Any:
+        return {"column": value} if isinstance(value, str) else value
+
+
+class Window(ByColumn):
+    lookback: Duration = timedelta(0)
+
+
+class Incremental(ByColumn):
+    lookback: Duration | None = None
+    lookback_ids: int = Field(default=1000, ge=0)
+
+    @property
+    def overlap(self) -> timedelta:
+        """A transaction can commit long after the time that it wrote."""
+        return timedelta(hours=1) if self.lookback is None else self.lookback
+
+
+class Lag(Settings):
+    column: Text | None = None
+    timezone: Zone | None = None
+    cutoff: Duration = timedelta(minutes=5)
+    recheck: Duration = timedelta(seconds=10)
+
+
+class ValueRule(Settings):
+    """Applied in the order of these fields."""
+
+    to_null: Annotated[tuple[str, ...], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)] = ()
+    replace: dict[str, str] = Field(default_factory=dict)
+    remove_nul: bool = False
+    trim: bool = False
+    cut: int | None = Field(default=None, gt=0)
+    round: int | None = Field(default=None, ge=0, le=1000)
+    if_null: str | None = None
+
+
+class Transform(Settings):
+    sql: Text | None = None
+    python: Text | None = None
+
+    @field_validator("python")
+    @classmethod
+    def _names_a_function(cls, given: str) -> str:
+        path, _, function = given.rpartition(":")
+        if not path.endswith(".py") or not function.isidentifier():
+            raise ValueError("name a file of the project and a function, as transforms/orders.py:tidy")
+        return given
+
+    @model_validator(mode="after")
+    def _one_of_the_two(self) -> Self:
+        if (self.sql is None) == (self.python is None):
+            raise ValueError("give either 'sql' or 'python'")
+        return self
+
+
+class Limits(Settings):
+    rows_per_second: int | None = Field(default=None, gt=0)

@@ -1,0 +1,153 @@
+"""A connection to a DuckDB file."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
+
+from tieout.config.address import Address
+from tieout.engines.batches import text_batch
+from tieout.engines.duckdb import types
+from tieout.engines.sql.session import Answer, Reference, Session, Table, TableName, lock_seconds
+from tieout.errors import ConfigError, RejectedError, TieoutError, TransientError
+from tieout.model.selection import Figure
+from tieout.types.cells import without_utc_mark
+from tieout.types.column import Column, Kind
+
+_SETTINGS = ("SET TimeZone = 'UTC'", "SET enable_progress_bar = false")
+_TABLE = """SELECT schema_name, table_name, estimated_size FROM duckdb_tables() WHERE {0}
+UNION ALL SELECT schema_name, view_name, NULL FROM (SELECT *, view_name AS table_name FROM duckdb_views()) WHERE {0}"""
+_KEY = "SELECT constraint_column_names FROM duckdb_constraints() WHERE constraint_type = 'PRIMARY KEY' AND {}"
+
+
+def _is_locked(error: BaseException) -> bool:
+    return isinstance(error, duckdb.Error) and "Could not set lock" in str(error)
+
+
+class DuckDbSession(Session):
+    engine = types.ENGINE
+    begin_reading = ("BEGIN",)
+
+    def __init__(self, address: Address, write: bool) -> None:
+        super().__init__(address)
+        self._path = Path(address.database).resolve()
+        if not (self._path.parent.is_dir() if write else self._path.is_file()):
+            raise ConfigError(f"{address.label}: {self._path.parent if write else self._path} does not exist.")
+        # One process writes at a time, so wait for the other.
+        patient = Retrying(
+            retry=retry_if_exception(_is_locked),
+            stop=stop_after_delay(lock_seconds()),
+            wait=wait_random(0.05, 0.3),
+            reraise=True,
+        )
+        with self.errors():
+            self._connection = patient(duckdb.connect, self._path, read_only=not write)
+        self.execute(*_SETTINGS)
+
+    def reader(self) -> Session:
+        reader = copy.copy(self)
+        reader._connection = self._connection.cursor()
+        reader.execute(*_SETTINGS, *self.begin_reading)
+        return reader
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def explain(self, error: Exception) -> TieoutError | None:
+        if not isinstance(error, duckdb.Error):
+            return None
+        message = str(error).partition("\n")[0]
+        if isinstance(error, duckdb.DataError | duckdb.IntegrityError | duckdb.InvalidInputException):
+            return RejectedError(message)
+        is_transient = _is_locked(error) or isinstance(error, duckdb.TransactionException | duckdb.OutOfMemoryException)
+        return (TransientError if is_transient else TieoutError)(message)
+
+    def run(self, sql: str) -> Answer:
+        cursor = self._connection.execute(sql)
+        return Answer.of(cursor.description, cursor.fetchall)
+
+    def stream(self, sql: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+        reader: pa.RecordBatchReader = self._connection.execute(sql).to_arrow_reader(8192)
+        for batch in reader:
+            cells = (c.cast(pa.string()) for c in batch.columns)
+            plain = [
+                without_utc_mark(c) if column.kind is Kind.INSTANT else c
+                for column, c in zip(columns, cells, strict=True)
+            ]
+            yield text_batch(plain, [column.name for column in columns])
+
+    def insert(self, table: TableName, columns: Sequence[Column], batch: pa.RecordBatch) -> None:
+        names = [f"c{index}" for index in range(len(columns))]
+        values = (
+            f"unhex({name})" if column.kind is Kind.BINARY else name
+            for name, column in zip(names, columns, strict=True)
+        )
+        self.register("_tieout_batch", pa.table(batch.columns, names=names))
+        self.run(f"INSERT INTO {self.qualified(table)} SELECT {', '.join(values)} FROM _tieout_batch")
+
+    def register(self, name: str, rows: pa.Table) -> None:
+        self._connection.register(name, rows)
+
+    def as_arrow(self, sql: str) -> pa.Table:
+        return self._connection.execute(sql).to_arrow_table()
+
+    def table_names(self, schema: str | None, views: bool = False) -> list[str]:
+        listed = self.execute(
+            "SELECT table_name, table_type FROM information_schema.tables "
+            f"WHERE table_catalog = current_database() AND table_schema = {self.literal(schema or 'main')}"
+        )
+        return [name for name, kind in listed if views or kind != "VIEW"]
+
+    def describe(self, name: TableName) -> Table | None:
+        schema, table = (f"lower({self.literal(part or 'main')})" for part in name)
+        where = f"database_name = current_database() AND lower(schema_name) = {schema} AND lower(table_name) = {table}"
+        for *spelled, estimate in self.execute(_TABLE.format(where)):
+            found = TableName(*spelled)
+            columns = tuple(
+                replace(types.column(column, declared), nullable=nullable == "YES", automatic=default is not None)
+                for column, declared, nullable, _, default, _ in self.execute(f"DESCRIBE {self.qualified(found)}")
+            )
+            key = next((tuple(names) for (names,) in self.execute(_KEY.format(where))), ())
+            return Table(
+                found, columns, key, f"{self._path}/{found}", estimate, "it is a view" if estimate is None else None
+            )
+        return None
+
+    def locate(self, name: TableName) -> TableName:
+        return TableName(name.schema or "main", name.name)
+
+    def describe_query(self, sql: str) -> tuple[Column, ...]:
+        return tuple(types.column(name, declared) for name, declared, *_ in self.execute(f"DESCRIBE {sql}"))
+
+    def references(self, table: Table) -> list[Reference]:
+        return Reference.from_links(
+            self.execute(
+                "SELECT schema_name, table_name, constraint_index, '', unnest(constraint_column_names), "
+                "unnest(referenced_column_names) FROM duckdb_constraints() "
+                f"WHERE constraint_type = 'FOREIGN KEY' AND referenced_table = {self.literal(table.name.name)}"
+            )
+        )
+
+    def plan(self, columns: Sequence[Column], key: Sequence[str]) -> tuple[Column, ...]:
+        return tuple(types.column(column.name, types.type_for(column)) for column in columns)
+
+    def column(self, name: str, declared: str) -> Column:
+        return self.describe_query(f"SELECT NULL::{declared} AS {self.quote(name)}")[0]
+
+    def as_text(self, column: Column, expression: str) -> str:
+        if column.kind is Kind.BINARY:
+            return f"lower(hex({expression}))"
+        if column.kind is Kind.DECIMAL and column.size and column.size == column.scale:
+            return f"regexp_replace({expression}::VARCHAR, '^(-?)[.]', '\\10.')"  # it prints 0.5 as .5
+        return f"{expression}::INTEGER::VARCHAR" if column.kind is Kind.BOOLEAN else f"{expression}::VARCHAR"
+
+    def can_profile(self, figure: Figure, column: Column) -> bool:
+        widest = 64 if column.kind is Kind.INTEGER else 26  # a wider total can overflow
+        return super().can_profile(figure, column) and (figure.function != "sum" or (column.size or 0) <= widest)
+
+    def value(self, column: Column, text: str) -> str:
+        return f"unhex({self.literal(text)})" if column.kind is Kind.BINARY else super().value(column, text)

@@ -1,0 +1,35 @@
+"""The reasons to refuse publishing that every engine shares."""
+
+from tieout.errors import RefusedError
+from tieout.model.staging import Digest, Position, Staging
+
+SHRINK_FROM_ROWS = 100
+
+
+def is_published(staging: Staging, current: Position) -> bool:
+    """True if this very staging was the last one published. Refuses if another run has published since it was read."""
+    if current.run_id == staging.position.run_id:
+        return True
+    if current.generation + 1 != staging.position.generation:
+        raise RefusedError("outdated", f"run {current.run_id} published after this one read the source. Run again")
+    return False
+
+
+def refuse_shrinking(staging: Staging, covered: int) -> None:
+    rows = staging.digest.rows
+    if "shrink" in staging.allow or not covered:
+        return
+    if rows == 0 or (covered >= SHRINK_FROM_ROWS and rows * 2 < covered):
+        harm = f"shrink it from {covered:,} rows to {rows:,}" if rows else f"empty it of {covered:,} row(s)"
+        what = "this part of the target" if staging.scope else "the target"
+        raise RefusedError("shrink", f"replacing {what} would {harm}. If that is meant, allow 'shrink'")
+
+
+def refuse_altered(staging: Staging, found: Digest) -> None:
+    if found != staging.digest:
+        counts = f" ({found.rows:,} rows, not {staging.digest.rows:,})" if found.rows != staging.digest.rows else ""
+        raise RefusedError(
+            "altered",
+            f"the rows about to be published are not the rows that were compared{counts}. "
+            "Staging was changed after the checks, or a trigger or a collation of the target altered them",
+        )

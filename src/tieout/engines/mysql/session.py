@@ -1,0 +1,197 @@
+"""A connection to MySQL or MariaDB."""
+
+import ssl
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import pyarrow as pa
+from asyncmy.errors import MySQLError
+
+from tieout.config.address import Address
+from tieout.engines.batches import fetched
+from tieout.engines.mysql import rows, types
+from tieout.engines.mysql.wire import Wire
+from tieout.engines.sql.session import Answer, Reference, Session, Table, TableName, lock_seconds
+from tieout.errors import ConfigError, RejectedError, TieoutError, TransientError
+from tieout.model.selection import Figure
+from tieout.types.column import Column, Kind
+
+# Full disk, too many connections, shutdown, network, locks, deadlock, killed, cannot connect, connection lost.
+_TRANSIENT = {1021, 1114, 1040, 1053, 1158, 1159, 1160, 1161, 1205, 1213, 1317, 1927, 2002, 2003, 2006, 2013, 4031}
+# NULL, duplicate, range, cut, bad date or text, no default, too long, foreign key, signal, bad JSON, CHECK.
+_REJECTED = {1048, 1062, 1264, 1265, 1292, 1366, 1367, 1364, 1406, 1416, 1451, 1452, 1644, 3140, 3144, 3819, 4025}
+_SYNONYMS = {"integer": "int", "boolean": "tinyint(1)", "bool": "tinyint(1)", "real": "double"}
+
+_TABLE = """SELECT t.table_schema, t.table_name, t.table_rows, coalesce(e.transactions, 'NO'),
+  concat_ws('/', @@hostname, @@port, @@datadir, t.table_schema, t.table_name)
+FROM information_schema.tables t LEFT JOIN information_schema.engines e ON e.engine = t.engine WHERE {}"""
+_COLUMNS = """SELECT column_name, column_type, collation_name, is_nullable, coalesce(column_default, 'NULL'), extra
+FROM information_schema.columns WHERE {} ORDER BY ordinal_position"""
+_KEY = "SELECT column_name FROM information_schema.statistics WHERE {} AND index_name = 'PRIMARY' ORDER BY seq_in_index"
+_REFERENCES = """SELECT k.table_schema, k.table_name, k.constraint_name, r.delete_rule,
+  column_name, referenced_column_name
+FROM information_schema.referential_constraints r JOIN information_schema.key_column_usage k
+  ON k.constraint_schema = r.constraint_schema AND k.constraint_name = r.constraint_name AND k.table_name = r.table_name
+WHERE k.referenced_table_schema = {} AND k.referenced_table_name = {} ORDER BY 1, 2, 3, k.ordinal_position"""
+
+
+class MySqlSession(Session):
+    engine = types.ENGINE
+    begin_reading = ("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY",)
+    table_options = " ENGINE=InnoDB DEFAULT CHARSET=utf8mb4"
+    ddl_commits = True
+    indexes_staging = True
+
+    def __init__(self, address: Address) -> None:
+        super().__init__(address)
+        with self.errors():
+            self._wire = Wire(address)
+        self._is_mariadb = "mariadb" in self._wire.connection.get_server_info().lower()
+        settings = [
+            "time_zone = '+00:00'",
+            "sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'",
+            "sql_select_limit = 18446744073709551615, sql_safe_updates = 0, sql_auto_is_null = 0",
+            "explicit_defaults_for_timestamp = 1",
+            "net_write_timeout = 86400, wait_timeout = 86400",  # a snapshot waits while the other side works
+            f"lock_wait_timeout = {lock_seconds()}, innodb_lock_wait_timeout = {lock_seconds()}",
+            *(["join_cache_level = 4, join_buffer_size = 33554432"] if self._is_mariadb else []),  # hash joins
+        ]
+        ((packet_bytes, self._database),) = self.execute(
+            f"SET SESSION {', '.join(settings)}",
+            "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+            "SELECT @@max_allowed_packet, database()",
+        )
+        self._packet_bytes = int(packet_bytes)
+
+    def close(self) -> None:
+        self._wire.close()
+
+    def explain(self, error: Exception) -> TieoutError | None:
+        if isinstance(error, TimeoutError):
+            return TransientError("the server did not answer in time")
+        if isinstance(error, OSError):
+            return (TransientError if isinstance(error, ConnectionError) else TieoutError)(str(error))
+        if not isinstance(error, MySQLError):
+            return None
+        code, message = error.args[0], str(error.args[-1])
+        if code in _REJECTED:
+            return RejectedError(message)
+        is_transient = code in _TRANSIENT and not isinstance(error.__cause__, ssl.SSLError)
+        return (TransientError if is_transient else TieoutError)(message)
+
+    def run(self, sql: str) -> Answer:
+        cursor = self._wire.query(sql.encode())
+        names, found = Answer.of(cursor.description, lambda: self._wire.wait(cursor.fetchall()))
+        return Answer(
+            names, [[cell if cell is None else cell.decode(errors="replace") for cell in row] for row in found]
+        )
+
+    def stream(self, sql: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+        cursor = self._wire.query(sql.encode())
+        return fetched(lambda count: self._wire.wait(cursor.fetchmany(count)), partial(rows.to_batch, columns))
+
+    def insert(self, table: TableName, columns: Sequence[Column], batch: pa.RecordBatch) -> None:
+        for statement in rows.inserts(self.qualified(table), columns, batch, self._packet_bytes):
+            self._wire.query(statement)
+
+    def table_names(self, schema: str | None, views: bool = False) -> list[str]:
+        listed = self.execute(f"SHOW FULL TABLES FROM {self.quote(self._schema(schema))}")
+        return [name for name, kind in listed if views or kind != "VIEW"]
+
+    def describe(self, name: TableName) -> Table | None:
+        where = f"table_schema = {self.literal(self._schema(name.schema))} AND table_name = {self.literal(name.name)}"
+        for schema, table, estimate, has_transactions, identity in self.execute(_TABLE.format(where)):
+            json_columns = self._json_columns(where) if self._is_mariadb else set()
+            columns = tuple(
+                replace(
+                    types.column(column, "json" if column in json_columns else declared),
+                    collation=None if column in json_columns else collation,
+                    nullable=nullable == "YES",
+                    automatic=default != "NULL" or "auto_increment" in extra,
+                    generated=" GENERATED" in extra,
+                )
+                for column, declared, collation, nullable, default, extra in self.execute(_COLUMNS.format(where))
+            )
+            key = tuple(column for (column,) in self.execute(_KEY.format(where)))
+            unwritable = (
+                None if has_transactions == "YES" else "it is a view, or its engine cannot roll back. Use InnoDB"
+            )
+            return Table(TableName(schema, table), columns, key, identity, int(estimate or 0) or None, unwritable)
+        return None
+
+    def _json_columns(self, where: str) -> set[str]:
+        """MariaDB's JSON is LONGTEXT with a check."""
+        where = where.replace("table_schema", "constraint_schema", 1)
+        checks = self.execute(
+            f"SELECT constraint_name, check_clause FROM information_schema.check_constraints WHERE {where}"
+        )
+        return {clause[12:-2].replace("``", "`") for _, clause in checks if clause.startswith("json_valid(`")}
+
+    def locate(self, name: TableName) -> TableName:
+        return TableName(self._schema(name.schema), name.name)
+
+    def _schema(self, given: str | None) -> str:
+        if not (schema := given or self._database):
+            raise ConfigError(f"{self.address.label}: name a database, in the connection or as database.table.")
+        return str(schema)
+
+    def describe_query(self, sql: str) -> tuple[Column, ...]:
+        with self.errors():
+            cursor = self._wire.query(f"{sql} LIMIT 0".encode())
+            fields = cursor._result.fields
+            self._wire.wait(cursor.fetchall())
+        return tuple(types.column(field.name, types.field_type(field)) for field in fields)
+
+    def references(self, table: Table) -> list[Reference]:
+        found = self.execute(_REFERENCES.format(*(self.literal(part or "") for part in table.name)))
+        return Reference.from_links(found)
+
+    def plan(self, columns: Sequence[Column], key: Sequence[str]) -> tuple[Column, ...]:
+        exact = "utf8mb4_nopad_bin" if self._is_mariadb else "utf8mb4_0900_bin"
+        return types.plan(columns, key, exact, self._is_mariadb)
+
+    def column(self, name: str, declared: str) -> Column:
+        return types.column(name, _SYNONYMS.get(declared.lower(), declared.lower().replace("numeric", "decimal")))
+
+    def as_text(self, column: Column, expression: str) -> str:
+        if column.kind is Kind.FLOAT and column.declared != "double":
+            return f"{expression} * 1e0"  # the protocol prints a FLOAT with six digits
+        if column.kind is not Kind.TEXT and (
+            column.declared.startswith(("bit", "year")) or "zerofill" in column.declared
+        ):
+            return f"{expression} + 0"
+        return expression
+
+    def can_profile(self, figure: Figure, column: Column) -> bool:
+        overflows = figure.function == "sum" and column.kind is Kind.DECIMAL and (column.size or 0) > 50
+        return super().can_profile(figure, column) and not overflows
+
+    def quote(self, name: str) -> str:
+        return "`" + name.replace("`", "``") + "`"
+
+    def literal(self, text: str) -> str:
+        return super().literal(text.replace("\\", "\\\\"))
+
+    def value(self, column: Column, text: str) -> str:
+        return f"x{self.literal(text)}" if column.kind is Kind.BINARY else super().value(column, text)
+
+    def update_from(self, target: str, staged: str, names: Sequence[str], match: str) -> str:
+        return f"UPDATE {target} JOIN {staged} s ON {match} SET {', '.join(f'{target}.{n} = s.{n}' for n in names)}"
+
+    def delete_where(self, target: str, condition: str) -> str:
+        # Only this form turns a subquery into a join.
+        return f"DELETE {target} FROM {target} WHERE {condition}"
+
+    def rename(self, staged: TableName, target: TableName) -> list[str]:
+        return [f"RENAME TABLE {self.qualified(staged)} TO {self.qualified(target)}"]
+
+    def sqlalchemy_url(self) -> str:
+        from sqlalchemy import URL
+
+        to = self.address
+        query = {"charset": "utf8mb4", "init_command": "SET time_zone = '+00:00'", **self._wire.pymysql_options()}
+        url = URL.create(
+            "mysql+pymysql", to.user or None, to.password or None, to.host or None, to.port, to.database, query
+        )
+        return url.render_as_string(hide_password=False)

@@ -1,0 +1,122 @@
+"""The driver, asyncmy, behind plain calls. It is the fastest one that installs with no compiler."""
+
+import asyncio
+import ssl
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from asyncmy.connection import Connection
+from asyncmy.constants import CLIENT
+from asyncmy.cursors import SSCursor
+
+from tieout.config.address import Address
+from tieout.engines.sql.session import CONNECT_SECONDS
+from tieout.errors import ConfigError, suggestion
+
+Result = TypeVar("Result")
+_MODES = ("disabled", "preferred", "required", "verify_ca", "verify_identity")
+_OPTIONS = {"ssl_mode", "ssl", "ssl_ca", "ssl_cert", "ssl_key", "unix_socket", "charset"}
+
+
+class _Connection(Connection):
+    """The driver starts TLS without looking whether the server offers it."""
+
+    needs_tls = False
+    server_capabilities: int
+    _client_flag: int
+    _ssl_context: ssl.SSLContext | None
+
+    async def _get_server_information(self) -> None:
+        await super()._get_server_information()  # type: ignore[misc]
+        if not self.server_capabilities & CLIENT.SSL:
+            if self.needs_tls:
+                raise ssl.SSLError(None, "the server does not offer TLS, which ssl_mode asks for")
+            self._ssl_context, self._client_flag = None, self._client_flag & ~CLIENT.SSL
+
+
+class Wire:
+    """Cells come back as the bytes that the server sent."""
+
+    def __init__(self, address: Address) -> None:
+        self.options = address.known_options(_OPTIONS)
+        self._loop = asyncio.new_event_loop()
+        try:
+            self.connection = self.wait(self._connect(address))
+        except Exception:
+            self._loop.close()
+            raise
+
+    async def _connect(self, address: Address) -> _Connection:
+        connection = _Connection(  # type: ignore[no-untyped-call]
+            host=address.host or "localhost",
+            port=address.port or 3306,
+            user=address.user or None,
+            password=address.password.encode(),
+            database=address.database or None,
+            unix_socket=self.options.get("unix_socket"),
+            ssl=_tls(address, self.options),
+            charset="utf8mb4",
+            use_unicode=False,
+            conv={},
+            autocommit=True,
+            allow_public_key_retrieval=True,
+        )
+        connection.needs_tls = _mode(self.options) not in ("disabled", "preferred")
+        await asyncio.wait_for(connection.connect(), CONNECT_SECONDS)  # the driver's own limit ends before the greeting
+        return connection
+
+    def pymysql_options(self) -> dict[str, str]:
+        """The same route, for SQLAlchemy."""
+        files = {f"ssl_{name}": path for name, path in _files(self.options).items()}
+        tls = files | {"ssl_check_hostname": str(_mode(self.options) == "verify_identity")}
+        route = {"unix_socket": self.options.get("unix_socket"), **(tls if self.connection._ssl_context else {})}
+        return {name: value for name, value in route.items() if value}
+
+    def wait(self, work: Coroutine[Any, Any, Result]) -> Result:
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:
+            return self._loop.run_until_complete(work)
+        with ThreadPoolExecutor(1) as elsewhere:  # a notebook's thread already runs a loop
+            return elsewhere.submit(self._loop.run_until_complete, work).result()
+
+    def query(self, sql: str | bytes) -> Any:
+        cursor = self.connection.cursor(SSCursor)
+        self.wait(cursor.execute(sql))
+        return cursor
+
+    def close(self) -> None:
+        with suppress(Exception):
+            self.connection.close()
+            self.wait(asyncio.sleep(0))
+        self._loop.close()
+
+
+def _files(options: dict[str, Any]) -> dict[str, str | None]:
+    """Airflow's connections give them under `ssl`."""
+    nested = options["ssl"] if isinstance(options.get("ssl"), dict) else {}
+    return {name: options.get(f"ssl_{name}") or nested.get(name) for name in ("ca", "cert", "key")}
+
+
+def _mode(options: dict[str, Any]) -> str:
+    """The modes and defaults of MySQL's own client."""
+    plain = "disabled" if options.get("unix_socket") else "preferred"
+    default = "verify_ca" if _files(options)["ca"] else "required" if options.get("ssl") else plain
+    return str(options.get("ssl_mode", default)).lower()
+
+
+def _tls(address: Address, options: dict[str, Any]) -> ssl.SSLContext | None:
+    mode, files = _mode(options), _files(options)
+    if mode not in _MODES:
+        raise ConfigError(f"{address.label}: unknown ssl_mode '{mode}'.{suggestion(mode, _MODES)}")
+    if mode == "disabled":
+        return None
+    verifies = mode.startswith("verify")
+    context = ssl.create_default_context(cafile=files["ca"]) if verifies else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = mode == "verify_identity"
+    context.verify_mode = ssl.CERT_REQUIRED if verifies else ssl.CERT_NONE
+    if files["cert"]:
+        context.load_cert_chain(files["cert"], files["key"])
+    return context

@@ -1,0 +1,218 @@
+"""A connection to PostgreSQL."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import psycopg
+import pyarrow as pa
+
+from tieout.config.address import Address
+from tieout.engines.postgres import types
+from tieout.engines.postgres.copy import copy_in, copy_out
+from tieout.engines.sql.session import CONNECT_SECONDS, Answer, Reference, Session, Table, TableName, lock_seconds
+from tieout.errors import ConfigError, RejectedError, TieoutError, TransientError
+from tieout.model.selection import Figure
+from tieout.types.column import Column, Kind
+
+NAME_BYTES = 63  # a longer name is cut without an error
+_SETTINGS = {
+    "TimeZone": "UTC",
+    "DateStyle": "ISO, YMD",
+    "IntervalStyle": "postgres",
+    "extra_float_digits": "3",
+    "bytea_output": "hex",
+    "standard_conforming_strings": "on",
+    "idle_in_transaction_session_timeout": "0",  # a snapshot waits while the other side works
+    "jit": "off",  # compiling a profile of many columns takes longer than running it
+}
+_TRANSIENT_STATES = ("08", "40", "53", "57", "58", "55P03")
+_LASTING_LOGIN_FAULTS = ("authentication failed", "does not exist", "no password supplied", "pg_hba.conf", "permission")
+
+_TABLE = """SELECT c.oid, n.nspname, c.relname, c.relkind, c.reltuples::bigint,
+  concat_ws('/', extract(epoch FROM pg_postmaster_start_time()), current_database(), c.oid),
+  ARRAY(SELECT attname FROM pg_index, unnest(indkey[:indnkeyatts - 1]) WITH ORDINALITY k(number, place), pg_attribute
+        WHERE indrelid = c.oid AND indisprimary AND attrelid = c.oid AND attnum = k.number ORDER BY place)::text[]
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = to_regclass({})"""
+_COLUMNS = """SELECT attname, NOT attnotnull, atthasdef OR attidentity <> '', attgenerated <> '',
+  CASE WHEN attcollation <> typcollation THEN attcollation::regcollation::text END
+FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = {} AND attnum > 0 AND NOT attisdropped"""
+_REFERENCES = """SELECT nspname, relname, conname, CASE WHEN confdeltype IN ('c', 'n', 'd') THEN 'CASCADE' ELSE '' END,
+  own.attname, other.attname
+FROM pg_constraint JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = c.relnamespace,
+  unnest(conkey, confkey) link(own, other), pg_attribute own, pg_attribute other
+WHERE contype = 'f' AND confrelid = to_regclass({}) AND (own.attrelid, own.attnum) = (conrelid, link.own)
+  AND (other.attrelid, other.attnum) = (confrelid, link.other) ORDER BY 1, 2, 3"""
+_SEAL = """SELECT count(*), count(*) FILTER (WHERE NOT t.xmin = (SELECT xmin FROM pg_class WHERE oid = {oid})),
+  (SELECT string_agg(xmin::text, ',' ORDER BY attnum) FROM pg_attribute WHERE attrelid = {oid})
+FROM {table} t"""
+
+
+class PostgresSession(Session):
+    engine = types.ENGINE
+    begin_reading = ("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",)
+    begin_writing = ("BEGIN ISOLATION LEVEL READ COMMITTED",)
+    create_staging = "CREATE UNLOGGED TABLE"
+    insert_options = " OVERRIDING SYSTEM VALUE"
+    sizes_decimals = False
+
+    def __init__(self, address: Address) -> None:
+        super().__init__(address)
+        given = address.known_options({option.keyword.decode() for option in psycopg.pq.Conninfo.get_defaults()})
+        login = {"host": address.host, "port": address.port, "user": address.user, "password": address.password}
+        self._options: dict[str, Any] = {
+            "connect_timeout": CONNECT_SECONDS,
+            "application_name": "tieout",
+            "keepalives_idle": 60,
+            **{name: value for name, value in (login | {"dbname": address.database}).items() if value},
+            **given,
+            "client_encoding": "UTF8",
+        }
+        with self.errors():
+            self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **self._options)
+        settings = _SETTINGS | {"lock_timeout": f"{lock_seconds()}s"}
+        self.execute("; ".join(f"SET {name} = '{value}'" for name, value in settings.items()))
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def explain(self, error: Exception) -> TieoutError | None:
+        if not isinstance(error, psycopg.Error):
+            return None
+        state, message = error.sqlstate or "", error.diag.message_primary or str(error).partition("\n")[0]
+        if state.startswith(("22", "23", "P0")):
+            return RejectedError(f"{message}. {error.diag.message_detail or ''}")
+        if state.startswith(_TRANSIENT_STATES) or (not state and isinstance(error, psycopg.OperationalError)):
+            lasting = not state and any(fault in message for fault in _LASTING_LOGIN_FAULTS)
+            return (TieoutError if lasting else TransientError)(message.removeprefix("connection failed: "))
+        return TieoutError(message)
+
+    def run(self, sql: str) -> Answer:
+        cursor = self._connection.execute(sql.encode())
+        return Answer.of(cursor.description, cursor.fetchall)
+
+    def stream(self, sql: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+        return copy_out(self._connection.pgconn, sql, columns)
+
+    def insert(self, table: TableName, columns: Sequence[Column], batch: pa.RecordBatch) -> None:
+        copy_in(self._connection, self.qualified(table), columns, batch)
+
+    def table_names(self, schema: str | None, views: bool = False) -> list[str]:
+        kinds = "'r', 'p', 'v', 'm', 'f'" if views else "'r', 'p'"
+        where = self.literal(schema) if schema else "current_schema()"
+        rows = self.execute(
+            "SELECT relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace "
+            f"WHERE nspname = {where} AND NOT relispartition AND relkind IN ({kinds})"
+        )
+        return [name for (name,) in rows]
+
+    def describe(self, name: TableName) -> Table | None:
+        self._refuse_long_name(name.name)
+        exact = self.qualified(name)
+        for spelling in dict.fromkeys([exact, exact.lower()]):  # as SQL without quotes would find it
+            for oid, schema, table, kind, rows, identity, key in self.execute(_TABLE.format(self.literal(spelling))):
+                found = TableName(schema, table)
+                traits = {
+                    column: {
+                        "nullable": nullable,
+                        "automatic": automatic,
+                        "generated": generated,
+                        "collation": collation,
+                    }
+                    for column, nullable, automatic, generated, collation in self.execute(_COLUMNS.format(oid))
+                }
+                described = self.describe_query(f"SELECT * FROM {self.qualified(found)}")
+                columns = tuple(replace(column, **traits[column.name]) for column in described)
+                unwritable = None if kind in "rp" else "it is not a plain table"
+                return Table(found, columns, tuple(key), identity, rows if rows > 0 else None, unwritable)
+        return None
+
+    def locate(self, name: TableName) -> TableName:
+        return TableName(name.schema or self.execute("SELECT current_schema()")[0][0], name.name)
+
+    def describe_query(self, sql: str) -> tuple[Column, ...]:
+        """A result's description names a domain's base type, which is the one that matters."""
+        with self.errors():
+            cursor = self._connection.execute(f"{sql} LIMIT 0".encode())
+        result, names = cursor.pgresult, [field.name for field in cursor.description or []]
+        assert result is not None
+        asked = ", ".join(f"format_type({result.ftype(i)}, {result.fmod(i)})" for i in range(len(names)))
+        return tuple(map(types.column, names, self.execute(f"SELECT {asked}")[0])) if names else ()
+
+    def references(self, table: Table) -> list[Reference]:
+        return Reference.from_links(self.execute(_REFERENCES.format(self.literal(self.qualified(table.name)))))
+
+    def plan(self, columns: Sequence[Column], key: Sequence[str]) -> tuple[Column, ...]:
+        for column in columns:
+            self._refuse_long_name(column.name)
+        return tuple(types.column(c.name, c.declared if self._has_type_of(c) else types.type_for(c)) for c in columns)
+
+    def _has_type_of(self, column: Column) -> bool:
+        if column.engine != self.engine:
+            return False
+        may_be_absent = column.kind is Kind.OTHER or column.declared == "citext"  # an enum, or an extension's type
+        return not may_be_absent or bool(self.execute(f"SELECT to_regtype({self.literal(column.declared)})")[0][0])
+
+    def _refuse_long_name(self, name: str) -> None:
+        if len(name.encode()) > NAME_BYTES:
+            raise ConfigError(
+                f"{self.address.label}: '{name}' is longer than PostgreSQL's {NAME_BYTES} bytes. Rename it."
+            )
+
+    def column(self, name: str, declared: str) -> Column:
+        return self.describe_query(f"SELECT NULL::{declared} AS {self.quote(name)}")[0]
+
+    def as_text(self, column: Column, expression: str) -> str:
+        if column.kind is Kind.BOOLEAN:
+            return f"{expression}::int"
+        if column.kind is Kind.BINARY:
+            return f"encode({expression}, 'hex')"
+        if column.kind is Kind.INTEGER and column.declared.startswith("bit"):
+            signed = f"{expression}::bigint"
+            return f"({signed} + CASE WHEN {signed} < 0 THEN {2**64} ELSE 0 END)"
+        if column.declared == "money":
+            return f"{expression}::numeric"
+        return f"{expression}::text" if column.padded else expression
+
+    def can_profile(self, figure: Figure, column: Column) -> bool:
+        odd_number = column.declared.startswith(("bit", "money"))
+        return super().can_profile(figure, column) and not (odd_number and figure.function != "count")
+
+    def value(self, column: Column, text: str) -> str:
+        return self.literal(rf"\x{text}") if column.kind is Kind.BINARY else super().value(column, text)
+
+    def sqlalchemy_url(self) -> str:
+        from sqlalchemy import URL
+
+        query = {name: str(value) for name, value in self._options.items() if name != "password"}
+        query["options"] = f"{query.get('options', '')} -c TimeZone=UTC -c default_transaction_read_only=on".strip()
+        login = (query.pop("user", None), self._options.get("password"))
+        url = URL.create("postgresql+psycopg", *login, database=query.pop("dbname", None), query=query)
+        return url.render_as_string(hide_password=False)
+
+    def seal(self, table: TableName) -> str | None:
+        """Every row carries the transaction that wrote it, and any change to a row or a type writes a new one."""
+        name = self.qualified(table)
+        ((rows, others, version),) = self.execute(_SEAL.format(table=name, oid=f"to_regclass({self.literal(name)})"))
+        return None if others else f"{rows}/{version}"
+
+    def rename(self, staged: TableName, target: TableName) -> list[str] | None:
+        if staged.schema != target.schema:  # it would carry the staging schema's default grants along
+            return None
+        return [f"ALTER TABLE {self.qualified(staged)} RENAME TO {self.quote(target.name)}"]
+
+    def add_key(self, staged: TableName, target: TableName, key: Sequence[str]) -> str:
+        usual = TableName(target.schema, f"{target.name}_pkey")
+        is_free = not self.execute(f"SELECT to_regclass({self.literal(self.qualified(usual))})")[0][0]
+        named = (
+            f"ADD CONSTRAINT {self.quote(usual.name)} "
+            if is_free and len(usual.name.encode()) <= NAME_BYTES
+            else "ADD "
+        )
+        return f"ALTER TABLE {self.qualified(staged)} {named}PRIMARY KEY ({', '.join(map(self.quote, key))})"
+
+    def lock(self, table: TableName) -> None:
+        self.execute(f"LOCK TABLE {self.qualified(table)} IN SHARE ROW EXCLUSIVE MODE")
+
+    def after_publishing(self, table: Table) -> None:
+        self.execute("SET CONSTRAINTS ALL IMMEDIATE")  # deferred triggers run now, where the digest sees them

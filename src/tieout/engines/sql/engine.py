@@ -1,0 +1,49 @@
+"""A SQL database as an engine."""
+
+from tieout.engines.sql.session import Session, TableName
+from tieout.engines.sql.source import SqlSource
+from tieout.engines.sql.staging_names import PREFIX
+from tieout.engines.sql.target import SqlTarget
+from tieout.errors import ConfigError, suggestion
+from tieout.model.selection import Selection
+from tieout.model.staging import Destination
+
+
+class SqlEngine:
+    def __init__(self, session: Session, write: bool) -> None:
+        self.session = session
+        # The snapshot is taken at the first read, after the target's generation has been noted.
+        self._before_reading = () if write else session.begin_reading
+
+    def tables(self, schema: str | None = None) -> list[str]:
+        names = sorted(self.session.table_names(schema))
+        return [str(TableName(schema, name)) for name in names if not name.startswith(PREFIX)]
+
+    def source(self, selection: Selection) -> SqlSource:
+        session = self.session
+        self._begin()
+        conditions = (f"(\n{selection.where}\n)",) if selection.where else ()  # line breaks end a trailing comment
+        if selection.query is not None:
+            relation = f"(\n{selection.query.strip().rstrip(';')}\n) AS source"
+            columns = session.describe_query(f"SELECT * FROM {relation}")
+            return SqlSource(
+                session, relation, session.inspect(relation, columns), conditions=conditions, repeatable=False
+            )
+        name = TableName.parse(selection.table or "")
+        if not (table := session.describe(name)):
+            known = (other for other in session.table_names(name.schema, views=True) if not other.startswith(PREFIX))
+            raise ConfigError(f"{session.address.label}: there is no table '{name}'.{suggestion(name.name, known)}")
+        relation = session.qualified(table.name)
+        columns = session.inspect(relation, table.columns)
+        return SqlSource(session, relation, columns, table.key, table.identity, table.estimate, conditions)
+
+    def target(self, destination: Destination) -> SqlTarget:
+        self._begin()
+        return SqlTarget(self.session, destination)
+
+    def _begin(self) -> None:
+        self.session.execute(*self._before_reading)
+        self._before_reading = ()
+
+    def close(self) -> None:
+        self.session.close()

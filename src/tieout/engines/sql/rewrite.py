@@ -1,0 +1,117 @@
+"""The statements that bring staged rows into an existing table. They run inside the publishing transaction."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import TypeAlias
+
+from tieout.engines import guards
+from tieout.engines.sql.session import Session, Table, TableName
+from tieout.engines.sql.source import SqlSource, condition
+from tieout.errors import RefusedError, TieoutError
+from tieout.model.staging import Staging
+
+# Which parts of a key are NULL. Matching one pattern at a time keeps plain `=`, and so indexes and hash joins.
+NullPattern: TypeAlias = Sequence[bool]
+
+
+class Rewrite:
+    def __init__(self, session: Session, table: Table, staged: SqlSource, staging: Staging) -> None:
+        self.session, self.table, self.staging = session, table, staging
+        self.target, self.staged = session.qualified(table.name), staged.as_table
+        self.names = [session.quote(column.name) for column in staging.columns if not column.generated]
+        self.key = [session.quote(name) for name in staging.key]
+        self.scope = " AND ".join(condition(session, table.columns, part) for part in staging.scope) or "1 = 1"
+        self.references = session.references(table) if staging.mode == "replace" else []
+
+    def prepare(self, staged: TableName) -> None:
+        if self.session.indexes_staging and self.references and self.key:
+            index = self.session.quote(f"{staged.name}_key")
+            with suppress(TieoutError):  # it only saves time, and a retry has made it already
+                self.session.execute(
+                    f"CREATE INDEX {index} ON {self.session.qualified(staged)} ({', '.join(self.key)})"
+                )
+
+    def merge(self) -> list[SqlSource]:
+        """Gives the rows that now stand for the staged ones."""
+        self._upsert()
+        return [self._rows(self._is_staged(pattern)) for pattern in self._patterns]
+
+    def replace(self) -> list[SqlSource]:
+        guards.refuse_shrinking(self.staging, self._count(f"{self.target} WHERE {self.scope}"))
+        if self.references and self.key:
+            # Rows that other tables point at are changed in place, never deleted and put back.
+            gone = (f"NOT EXISTS (SELECT 1 FROM {self.staged} s WHERE {self._match(p)})" for p in self._patterns)
+            self._delete(" AND ".join([self.scope, *gone]))
+            self._upsert()
+        else:
+            self._delete(self.scope)
+            if self.staging.scope and self.key:
+                for pattern in self._patterns:  # old copies of rows that moved into the window
+                    self._delete(self._is_staged(pattern))
+            self._insert("1 = 1")
+        return [self._rows(self.scope)]
+
+    def _upsert(self) -> None:
+        values = [name for name in self.names if name not in self.key]
+        for pattern in self._patterns:
+            match = self._match(pattern)
+            if values:
+                self.session.execute(self.session.update_from(self.target, self.staged, values, match))
+            self._insert(f"{self._has('s.', pattern)} AND NOT EXISTS (SELECT 1 FROM {self.target} WHERE {match})")
+
+    def _insert(self, where: str) -> None:
+        names, options = ", ".join(self.names), self.session.insert_options
+        self.session.execute(
+            f"INSERT INTO {self.target} ({names}){options} SELECT {names} FROM {self.staged} s WHERE {where}"
+        )
+
+    def _delete(self, where: str) -> None:
+        quote = self.session.quote
+        for reference in self.references:
+            if not reference.cascades or "cascade" in self.staging.allow:
+                continue
+            if reference.table == self.table.name and where == "1 = 1":
+                continue
+            link = zip(map(quote, reference.columns), map(quote, reference.referenced), strict=True)
+            doomed = f"{self.target} WHERE {where} AND " + " AND ".join(f"{self.target}.{b} = c.{a}" for a, b in link)
+            if rows := self._count(
+                f"{self.session.qualified(reference.table)} c WHERE EXISTS (SELECT 1 FROM {doomed})"
+            ):
+                raise RefusedError(
+                    "cascade",
+                    f"replacing the target would delete or change {rows:,} row(s) of {reference.table}, "
+                    "through a foreign key. If that is meant, allow 'cascade'",
+                )
+        self.session.execute(self.session.delete_where(self.target, where))
+
+    @cached_property
+    def _patterns(self) -> list[NullPattern]:
+        if not self.staging.null_keys:
+            return [[False] * len(self.key)]
+        flags = ", ".join(f"CASE WHEN {name} IS NULL THEN 1 ELSE 0 END" for name in self.key)
+        rows = self.session.execute(f"SELECT DISTINCT {flags} FROM {self.staged} s")
+        return [[bool(int(flag)) for flag in row] for row in rows]
+
+    def _has(self, owner: str, pattern: NullPattern) -> str:
+        parts = zip(self.key, pattern, strict=True)
+        return " AND ".join(f"{owner}{name} IS {'' if null else 'NOT '}NULL" for name, null in parts)
+
+    def _match(self, pattern: NullPattern) -> str:
+        return " AND ".join(
+            f"{self.target}.{name} IS NULL AND s.{name} IS NULL" if null else f"{self.target}.{name} = s.{name}"
+            for name, null in zip(self.key, pattern, strict=True)
+        )
+
+    def _is_staged(self, pattern: NullPattern) -> str:
+        present = [name for name, null in zip(self.key, pattern, strict=True) if not null]
+        if not present:
+            return self._has("", pattern)
+        among = self.session.among(self.target, present, self.staged, self._has("s.", pattern))
+        return f"{self._has('', pattern)} AND {among}"
+
+    def _rows(self, where: str) -> SqlSource:
+        return SqlSource(self.session, self.target, self.table.columns, conditions=(where,))
+
+    def _count(self, rows: str) -> int:
+        return int(self.session.execute(f"SELECT {self.session.aggregate('count', None)} FROM {rows}")[0][0])

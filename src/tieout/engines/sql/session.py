@@ -1,0 +1,235 @@
+"""A connection to a SQL database."""
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, ClassVar, NamedTuple
+
+import pyarrow as pa
+
+from tieout.config.address import Address
+from tieout.errors import ConfigError, TieoutError
+from tieout.model.selection import Figure
+from tieout.types.column import Column, Kind
+
+CONNECT_SECONDS = 15
+_NAME = re.compile(r'(?:("[^"]+"|[^."]+)\.)?("[^"]+"|.+)', re.DOTALL)
+
+
+def lock_seconds() -> int:
+    """How long to wait for another session's lock."""
+    setting = os.environ.get("TIEOUT_LOCK_TIMEOUT", "60")
+    if not setting.isdecimal() or not int(setting):
+        raise ConfigError(f"TIEOUT_LOCK_TIMEOUT is '{setting}'. Give a whole number of seconds.")
+    return int(setting)
+
+
+class TableName(NamedTuple):
+    schema: str | None
+    name: str
+
+    @classmethod
+    def parse(cls, text: str) -> "TableName":
+        """`table`, `schema.table`, or with double quotes around a part that holds a dot."""
+        if not (match := _NAME.fullmatch(text)):
+            raise ConfigError("The table's name is empty.")
+        schema, name = (re.sub(r'^"(.+)"$', r"\1", part) for part in match.groups(""))
+        return cls(schema or None, name)
+
+    def __str__(self) -> str:
+        return ".".join(f'"{part}"' if "." in part else part for part in self if part)
+
+
+class Answer(NamedTuple):
+    names: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+    @classmethod
+    def of(cls, description: Sequence[Any] | None, fetch: Callable[[], Sequence[Any]]) -> "Answer":
+        return cls([field[0] for field in description], fetch()) if description else cls([], [])
+
+
+@dataclass(frozen=True)
+class Table:
+    name: TableName  # as the catalog spells it, schema included
+    columns: tuple[Column, ...]
+    key: tuple[str, ...]
+    identity: str
+    estimate: int | None = None
+    unwritable: str | None = None  # why it cannot be a target
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A foreign key of `table` that points at the table in question."""
+
+    table: TableName
+    columns: tuple[str, ...]
+    referenced: tuple[str, ...]
+    cascades: bool  # deleting a referenced row deletes or changes the rows that point at it
+
+    @classmethod
+    def from_links(cls, rows: Iterable[Sequence[Any]]) -> list["Reference"]:
+        """From sorted rows of schema, table, constraint, delete rule, column and referenced column."""
+        references = []
+        for (schema, table, _, rule), links in groupby(rows, lambda row: tuple(row[:4])):
+            columns, referenced = zip(*(row[4:] for row in links), strict=True)
+            references.append(cls(TableName(schema, table), columns, referenced, rule.startswith(("CASCADE", "SET"))))
+        return references
+
+
+class Session(ABC):
+    engine: ClassVar[str]
+    begin_reading: ClassVar[Sequence[str]]
+    begin_writing: ClassVar[Sequence[str]] = ("BEGIN",)
+    create_staging: ClassVar[str] = "CREATE TABLE"
+    table_options: ClassVar[str] = ""
+    insert_options: ClassVar[str] = ""
+    sizes_decimals: ClassVar[bool] = True
+    ddl_commits: ClassVar[bool] = False
+    indexes_staging: ClassVar[bool] = False  # for engines that would otherwise join row by row
+
+    def __init__(self, address: Address) -> None:
+        self.address = address
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def explain(self, error: Exception) -> TieoutError | None:
+        """A driver's error as one of ours, or None if it is not the driver's."""
+
+    @abstractmethod
+    def run(self, sql: str) -> Answer:
+        """Run one statement, and give its rows as the driver types them."""
+
+    @abstractmethod
+    def stream(self, sql: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+        """Run a query whose select list was made by `as_text`."""
+
+    @abstractmethod
+    def insert(self, table: TableName, columns: Sequence[Column], batch: pa.RecordBatch) -> None:
+        """Bulk-load into a table that this transaction has just made."""
+
+    @abstractmethod
+    def table_names(self, schema: str | None, views: bool = False) -> list[str]: ...
+
+    @abstractmethod
+    def describe(self, name: TableName) -> Table | None: ...
+
+    @abstractmethod
+    def locate(self, name: TableName) -> TableName:
+        """The full name that a new table would get."""
+
+    @abstractmethod
+    def describe_query(self, sql: str) -> tuple[Column, ...]: ...
+
+    @abstractmethod
+    def references(self, table: Table) -> list[Reference]: ...
+
+    @abstractmethod
+    def plan(self, columns: Sequence[Column], key: Sequence[str]) -> tuple[Column, ...]: ...
+
+    @abstractmethod
+    def column(self, name: str, declared: str) -> Column: ...
+
+    @abstractmethod
+    def as_text(self, column: Column, expression: str) -> str: ...
+
+    def reader(self) -> "Session":
+        """For an embedded engine: a session that reads the file while this one writes it."""
+        return self
+
+    def sqlalchemy_url(self) -> str | None:
+        """None where Great Expectations cannot read the engine."""
+        return None
+
+    def inspect(self, relation: str, columns: tuple[Column, ...]) -> tuple[Column, ...]:
+        """For an engine whose declared types may not be what its columns hold."""
+        return columns
+
+    def can_profile(self, figure: Figure, column: Column) -> bool:
+        return figure.function != "sum" or column.kind in (Kind.INTEGER, Kind.DECIMAL)
+
+    def aggregate(self, function: str, column: Column | None) -> str:
+        return f"{function}({self.quote(column.name) if column else '*'})"
+
+    def quote(self, name: str) -> str:
+        return '"' + name.replace('"', '""') + '"'
+
+    def qualified(self, table: TableName) -> str:
+        return ".".join(self.quote(part) for part in table if part)
+
+    def literal(self, text: str) -> str:
+        return "'" + text.replace("'", "''") + "'"
+
+    def value(self, column: Column, text: str) -> str:
+        """A literal to compare with `ordered(column)`."""
+        is_number = column.kind in (Kind.INTEGER, Kind.DECIMAL) and re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", text)
+        return text if is_number else self.literal(text)
+
+    def ordered(self, column: Column) -> str:
+        return self.quote(column.name)
+
+    def column_definition(self, column: Column) -> str:
+        collation = f" COLLATE {column.collation}" if column.collation else ""
+        return f"{self.quote(column.name)} {column.declared}{collation}"
+
+    def update_from(self, target: str, staged: str, names: Sequence[str], match: str) -> str:
+        changes = ", ".join(f"{name} = s.{name}" for name in names)
+        return f"UPDATE {target} SET {changes} FROM {staged} s WHERE {match}"
+
+    def among(self, target: str, names: Sequence[str], staged: str, where: str) -> str:
+        """True of a target row whose values of `names` some staged row has."""
+        return f"({', '.join(names)}) IN (SELECT {', '.join(names)} FROM {staged} s WHERE {where})"
+
+    def delete_where(self, target: str, condition: str) -> str:
+        return f"DELETE FROM {target} WHERE {condition}"
+
+    def seal(self, table: TableName) -> str | None:
+        """Text that changes if any row of the table does. It spares publishing a second read."""
+        return None
+
+    def rename(self, staged: TableName, target: TableName) -> list[str] | None:
+        """Statements that make staging the new target, where that is as good as a copy."""
+        return None
+
+    def add_key(self, staged: TableName, target: TableName, key: Sequence[str]) -> str:
+        return f"ALTER TABLE {self.qualified(staged)} ADD PRIMARY KEY ({', '.join(map(self.quote, key))})"
+
+    def lock(self, table: TableName) -> None:  # noqa: B027
+        """Keep other writers off the table until the transaction ends, where the transaction alone does not."""
+
+    def after_publishing(self, table: Table) -> None:  # noqa: B027
+        """The last step inside the publishing transaction."""
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if isinstance(error, TieoutError) or not (explained := self.explain(error)):
+                raise
+            raise type(explained)(f"{self.address.label}: {self.address.scrub(str(explained))}") from None
+
+    def execute(self, *statements: str) -> Sequence[Sequence[Any]]:
+        rows: Sequence[Sequence[Any]] = []
+        with self.errors():
+            for sql in statements:
+                rows = self.run(sql).rows
+        return rows
+
+    @contextmanager
+    def transaction(self, commit: bool = True) -> Iterator[None]:
+        self.execute(*self.begin_writing)
+        try:
+            yield
+            self.execute("COMMIT" if commit else "ROLLBACK")
+        except Exception:
+            with suppress(TieoutError):  # a lost connection has rolled back already
+                self.execute("ROLLBACK")
+            raise

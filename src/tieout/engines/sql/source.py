@@ -1,0 +1,92 @@
+"""Rows of a table or a query."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from tieout.engines.sql.session import Session
+from tieout.model.selection import ROW_COUNT, Figure, Filter, Profile
+from tieout.types.column import Column, Kind, require
+
+FIGURES_PER_QUERY = 1000  # PostgreSQL allows 1,664 entries in a select list
+
+
+def condition(session: Session, columns: Sequence[Column], wanted: Filter) -> str:
+    column = require(columns, wanted.column, "window")
+    subject = session.ordered(column)
+    tests = [
+        f"{subject} {operator} {session.value(column, bound)}"
+        for operator, bound in ((">=", wanted.low), ("<", wanted.high))
+        if bound is not None
+    ]
+    if wanted.values is not None:
+        tests.append(f"{subject} IN ({', '.join(session.value(column, value) for value in wanted.values) or 'NULL'})")
+    test = " AND ".join(tests) or f"{subject} IS NOT NULL"
+    return f"({test} OR {subject} IS NULL)" if wanted.nulls else test
+
+
+@dataclass(frozen=True)
+class SqlSource:
+    session: Session
+    relation: str
+    columns: tuple[Column, ...]
+    key: tuple[str, ...] = ()
+    identity: str | None = None
+    estimate: int | None = None
+    conditions: tuple[str, ...] = ()
+    repeatable: bool = True  # a user's query runs once: it may be slow, or answer differently a second time
+
+    @property
+    def sql(self) -> str:
+        return self._select("*")
+
+    @property
+    def as_table(self) -> str:
+        """What can follow FROM, and take an alias."""
+        return f"({self.sql})" if self.conditions or self.relation.startswith("(") else self.relation
+
+    def within(self, wanted: Filter) -> "SqlSource":
+        return replace(
+            self, conditions=(*self.conditions, condition(self.session, self.columns, wanted)), estimate=None
+        )
+
+    def can_profile(self, figure: Figure) -> bool:
+        if not self.repeatable:
+            return False
+        return figure.column is None or self.session.can_profile(figure, self._column(figure.column))
+
+    def profile(self, figures: Sequence[Figure]) -> Profile:
+        never_null = {Figure("count", column.name) for column in self.columns if not column.nullable}
+        asked = list(dict.fromkeys(ROW_COUNT if figure in never_null else figure for figure in figures))
+        found: Profile = {}
+        for start in range(0, len(asked), FIGURES_PER_QUERY):
+            found |= self._aggregate(asked[start : start + FIGURES_PER_QUERY])
+        return {figure: found[ROW_COUNT if figure in never_null else figure] for figure in figures}
+
+    def read(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        columns = [self._column(name) for name in names]
+        return self._stream(columns, [self.session.quote(column.name) for column in columns])
+
+    def _aggregate(self, figures: Sequence[Figure]) -> Profile:
+        results, expressions = [], []
+        for index, (function, name) in enumerate(figures):
+            column = None if name is None else self._column(name)
+            is_number = column is None or function in ("count", "sum")
+            results.append(Column(str(index), Kind.DECIMAL) if is_number or not column else column)
+            expressions.append(self.session.aggregate(function, column))
+        (row,) = self._stream(results, expressions)
+        return {figure: cells[0].as_py() for figure, cells in zip(figures, row.columns, strict=True)}
+
+    def _stream(self, columns: Sequence[Column], expressions: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        with self.session.errors():
+            yield from self.session.stream(
+                self._select(", ".join(map(self.session.as_text, columns, expressions))), columns
+            )
+
+    def _column(self, name: str) -> Column:
+        return require(self.columns, name, self.session.address.label)
+
+    def _select(self, what: str) -> str:
+        where = f" WHERE {' AND '.join(self.conditions)}" if self.conditions else ""
+        return f"SELECT {what} FROM {self.relation}{where}"

@@ -1,0 +1,190 @@
+"""A table as a target: staging beside it, and publishing to it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import pyarrow as pa
+
+from tieout.engines import guards
+from tieout.engines.protocols import DigestOf
+from tieout.engines.sql import staging_names
+from tieout.engines.sql.control import Control
+from tieout.engines.sql.rewrite import Rewrite
+from tieout.engines.sql.session import Session, Table, TableName
+from tieout.engines.sql.source import SqlSource
+from tieout.errors import ConfigError, RefusedError, RejectedError, TieoutError, UnstorableError
+from tieout.model.staging import Destination, Digest, Part, Position, Staging
+from tieout.types.column import Column
+
+
+class SqlTarget:
+    def __init__(self, session: Session, destination: Destination) -> None:
+        self.session = session
+        self.table = session.describe(name := TableName.parse(destination.table))
+        if self.table and self.table.unwritable:
+            raise ConfigError(f"{session.address.label}: cannot publish to '{name}': {self.table.unwritable}.")
+        self.name = self.table.name if self.table else session.locate(name)
+        self.schema = destination.staging_schema or self.name.schema
+        self.control = Control(session, self.schema, str(self.name))
+        self.columns = self.table.columns if self.table else None
+        self.key = self.table.key if self.table else ()
+        self.identity = self.table.identity if self.table else None
+        self.sizes_decimals = session.sizes_decimals
+
+    def position(self) -> Position:
+        found = self.control.read()
+        return found if self.table else replace(found, watermarks={})  # they were a dropped table's
+
+    def plan(self, columns: Sequence[Column], key: Sequence[str]) -> tuple[Column, ...]:
+        return self.session.plan(columns, key)
+
+    def column(self, name: str, declared: str) -> Column:
+        return self.session.column(name, declared)
+
+    def definition(self, columns: Sequence[Column], key: Sequence[str]) -> str:
+        return self._create("CREATE TABLE", self.name, columns, key)
+
+    def load(self, staging: Staging, batches: Iterable[pa.RecordBatch]) -> Part:
+        self._drop(staging_names.is_abandoned)
+        table = TableName(self.schema, staging_names.new_name(str(self.name)))
+        # A table that may be renamed into place must survive a crash.
+        create = self._create(
+            "CREATE TABLE" if staging.creates else self.session.create_staging, table, staging.columns
+        )
+        batch = None
+        try:
+            with self.session.transaction():
+                self.session.execute(create)
+                for batch in batches:
+                    with self.session.errors():
+                        self.session.insert(table, staging.columns, batch)
+                seal = self.session.seal(table) if staging.creates else None
+        except Exception as error:
+            with suppress(TieoutError):
+                self._drop(table.name.__eq__)
+            if isinstance(error, RejectedError) and batch is not None and self._rejection(staging.columns, batch):
+                raise self._culprit(staging.columns, batch) from None
+            raise
+        return Part(table.name, Digest(), seal)
+
+    def staged(self, staging: Staging) -> SqlSource:
+        tables = [self.session.qualified(TableName(self.schema, part.table)) for part in staging.parts]
+        union = " UNION ALL ".join(f"SELECT * FROM {table}" for table in tables)
+        columns = tuple(replace(column, nullable=True) for column in staging.columns)
+        return SqlSource(self.session, tables[0] if len(tables) == 1 else f"({union}) AS staged", columns)
+
+    def collision(self, staging: Staging) -> dict[str, str | None] | None:
+        staged, key = self.staged(staging), ", ".join(map(self.session.quote, self.key))
+        repeated = f"(SELECT {key} FROM {staged.relation} GROUP BY {key} HAVING count(*) > 1) AS repeated"
+        rows = [batch.slice(0, 1).to_pylist()[0] for batch in replace(staged, relation=repeated).read(self.key)]
+        return rows[0] if rows else None
+
+    def publish(self, staging: Staging, digest_of: DigestOf) -> None:
+        self.control.prepare()
+        if not (guards.is_published(staging, self.control.read()) and self.table):
+            self._refuse_if_gone(staging)
+            try:
+                if self.table:
+                    self._change(self.table, staging, digest_of)
+                else:
+                    self._make(staging, digest_of)
+            except RejectedError as error:
+                raise RefusedError("constraint", "a constraint of the target rejects the rows", str(error)) from None
+        newest = max(part.table for part in staging.parts)
+        with suppress(TieoutError):  # the data is published, and the next run tidies up
+            self._drop(lambda name: staging_names.is_superseded(name, newest))
+
+    def discard(self, staging: Staging) -> None:
+        self._drop({part.table for part in staging.parts}.__contains__)
+
+    def _refuse_if_gone(self, staging: Staging) -> None:
+        if not {part.table for part in staging.parts} <= set(self.session.table_names(self.schema)):
+            raise RefusedError("outdated", "its staging table is gone. Run again")
+        if staging.creates != (self.table is None):
+            raise RefusedError("outdated", "the target was created or dropped after this run began. Run again")
+
+    def _make(self, staging: Staging, digest_of: DigestOf) -> None:
+        session, key = self.session, () if staging.null_keys else staging.key
+        staged, (first, *others) = self.staged(staging), staging.parts
+        name = TableName(self.schema, first.table)
+        renaming = session.rename(name, self.name)
+        if renaming and session.ddl_commits:
+            for part in others:
+                other = session.qualified(TableName(self.schema, part.table))
+                session.execute(f"INSERT INTO {session.qualified(name)} SELECT * FROM {other}", f"TRUNCATE {other}")
+            self._add_key(name, key)
+        with session.transaction():
+            guards.is_published(staging, self.control.lock())
+            if renaming and (session.ddl_commits or not others):
+                session.lock(name)
+                if not first.seal or first.seal != session.seal(name):
+                    guards.refuse_altered(staging, digest_of(staged))
+                if not session.ddl_commits:
+                    self._add_key(name, key)
+                self.control.write(staging.position)
+                session.execute(*renaming)
+            else:
+                target = session.qualified(self.name)
+                session.execute(self.definition(staging.columns, key), f"INSERT INTO {target} {staged.sql}")
+                guards.refuse_altered(staging, digest_of(replace(staged, relation=target)))
+                self.control.write(staging.position)
+
+    def _add_key(self, name: TableName, key: Sequence[str]) -> None:
+        if key and (table := self.session.describe(name)) and not table.key:
+            self.session.execute(self.session.add_key(name, self.name, key))
+
+    def _change(self, table: Table, staging: Staging, digest_of: DigestOf) -> None:
+        session, known = self.session, {column.name for column in table.columns}
+        added = [column for column in staging.columns if column.name in staging.added and column.name not in known]
+        additions = [f"ALTER TABLE {session.qualified(self.name)} ADD {session.column_definition(c)}" for c in added]
+        table = replace(table, columns=(*table.columns, *added))
+        rewrite = Rewrite(session, table, self.staged(staging), staging)
+        rewrite.prepare(TableName(self.schema, staging.parts[0].table))
+        if session.ddl_commits:
+            session.execute(*additions)
+        with session.transaction():
+            if guards.is_published(staging, self.control.lock()):
+                return
+            session.lock(self.name)
+            if not session.ddl_commits:
+                session.execute(*additions)
+            written = rewrite.merge() if staging.mode == "merge" else rewrite.replace()
+            session.after_publishing(table)
+            guards.refuse_altered(staging, sum(map(digest_of, written), Digest()))
+            self.control.write(staging.position)
+
+    def _create(self, verb: str, name: TableName, columns: Sequence[Column], key: Sequence[str] = ()) -> str:
+        session = self.session
+        lines = [session.column_definition(column) for column in columns]
+        lines += [f"PRIMARY KEY ({', '.join(map(session.quote, key))})"] if key else []
+        body = ",\n  ".join(lines)
+        return f"{verb} {session.qualified(name)} (\n  {body}\n){session.table_options}"
+
+    def _drop(self, chosen: Callable[[str], bool]) -> None:
+        for name in filter(chosen, self.session.table_names(self.schema)):
+            with suppress(TieoutError):  # another role's, or in use
+                self.session.execute(f"DROP TABLE {self.session.qualified(TableName(self.schema, name))}")
+
+    def _culprit(self, columns: Sequence[Column], batch: pa.RecordBatch) -> UnstorableError:
+        """Servers word their errors in many ways, and some name no row. Halving finds it on all of them."""
+        while len(batch) > 1:
+            half = len(batch) // 2
+            batch = batch[:half] if self._rejection(columns, batch[:half]) else batch[half:]
+        (row,) = batch.to_pylist()
+        for index, column in enumerate(columns):
+            if reason := self._rejection([column], batch.select([index])):
+                return UnstorableError(column.name, row, reason)
+        return UnstorableError(None, row, self._rejection(columns, batch) or "")
+
+    def _rejection(self, columns: Sequence[Column], batch: pa.RecordBatch) -> str | None:
+        session, table = self.session, TableName(self.schema, staging_names.new_name(str(self.name)))
+        try:
+            with session.transaction(commit=False), session.errors():
+                session.execute(self._create(session.create_staging, table, columns))
+                session.insert(table, columns, batch)
+        except RejectedError as error:
+            return str(error).removeprefix(f"{session.address.label}: ")
+        finally:
+            session.execute(f"DROP TABLE IF EXISTS {session.qualified(table)}")
+        return None

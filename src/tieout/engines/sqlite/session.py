@@ -1,0 +1,135 @@
+"""A connection to a SQLite file."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+
+from tieout.config.address import Address
+from tieout.engines.batches import fetched
+from tieout.engines.sql.session import Answer, Reference, Session, Table, TableName, lock_seconds
+from tieout.engines.sqlite import rows, types
+from tieout.errors import ConfigError, RejectedError, TieoutError, TransientError
+from tieout.model.selection import Figure
+from tieout.types.column import MOMENTS, Column, Kind
+
+_TRANSIENT = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR")
+_REFERENCES = """SELECT NULL, m.name, f.id, f.on_delete, f."from",
+  coalesce(f."to", (SELECT name FROM pragma_table_info(f."table") WHERE pk = f.seq + 1))
+FROM sqlite_master m, pragma_foreign_key_list(m.name) f
+WHERE m.type = 'table' AND f."table" = {} COLLATE NOCASE ORDER BY 2, 3, f.seq"""
+
+
+class SqliteSession(Session):
+    engine = types.ENGINE
+    begin_reading = ("BEGIN", "SELECT count(*) FROM sqlite_master")  # the first read takes the snapshot
+    begin_writing = ("BEGIN IMMEDIATE",)
+    sizes_decimals = False
+    indexes_staging = True
+
+    def __init__(self, address: Address, write: bool) -> None:
+        super().__init__(address)
+        self._path = Path(address.database).resolve()
+        if not (self._path.parent.is_dir() if write else self._path.is_file()):
+            raise ConfigError(f"{address.label}: {self._path.parent if write else self._path} does not exist.")
+        with self.errors():
+            self._connection = sqlite3.connect(
+                f"{self._path.as_uri()}?mode={'rwc' if write else 'ro'}",
+                uri=True,
+                timeout=lock_seconds(),
+                isolation_level=None,
+                check_same_thread=False,
+            )
+        self.execute("PRAGMA foreign_keys = ON", "PRAGMA cache_size = -32000")
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def explain(self, error: Exception) -> TieoutError | None:
+        if not isinstance(error, sqlite3.Error):
+            return None
+        if isinstance(error, sqlite3.IntegrityError | sqlite3.DataError):
+            return RejectedError(str(error))
+        is_transient = getattr(error, "sqlite_errorname", "").startswith(_TRANSIENT)
+        return (TransientError if is_transient else TieoutError)(str(error).partition(" with text '")[0])
+
+    def run(self, sql: str) -> Answer:
+        cursor = self._connection.execute(sql)
+        return Answer.of(cursor.description, cursor.fetchall)
+
+    def stream(self, sql: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+        return fetched(self._connection.execute(sql).fetchmany, partial(rows.to_batch, columns))
+
+    def insert(self, table: TableName, columns: Sequence[Column], batch: pa.RecordBatch) -> None:
+        marks = ", ".join("?" * len(columns))
+        self._connection.executemany(
+            f"INSERT INTO {self.qualified(table)} VALUES ({marks})", rows.to_rows(columns, batch)
+        )
+
+    def table_names(self, schema: str | None, views: bool = False) -> list[str]:
+        listed = self.execute("SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view')")
+        return [name for name, kind in listed if (views or kind == "table") and not name.startswith("sqlite_")]
+
+    def describe(self, name: TableName) -> Table | None:
+        named = f"name = {self.literal(self.locate(name).name)} COLLATE NOCASE AND type IN ('table', 'view')"
+        for table, kind in self.execute(f"SELECT name, type FROM sqlite_master WHERE {named}"):
+            found = self.execute(f"SELECT * FROM pragma_table_xinfo({self.literal(table)}) WHERE hidden <> 1")
+            key = tuple(row[1] for row in sorted(found, key=lambda row: row[5]) if row[5])
+            columns = []
+            for _, column, declared, not_null, default, _, hidden in found:
+                is_row_id = key == (column,) and declared.upper() == "INTEGER"
+                traits = {"nullable": not (not_null or is_row_id), "automatic": default is not None or is_row_id}
+                columns.append(replace(types.column(column, declared), generated=bool(hidden), **traits))  # type: ignore[arg-type]
+            unwritable = None if kind == "table" else "it is a view"
+            return Table(TableName(None, table), tuple(columns), key, f"{self._path}/{table}", None, unwritable)
+        return None
+
+    def locate(self, name: TableName) -> TableName:
+        """There are no schemas, so a dot is part of the name."""
+        return TableName(None, name.name if name.schema in (None, "main") else f"{name.schema}.{name.name}")
+
+    def describe_query(self, sql: str) -> tuple[Column, ...]:
+        found = self.execute(f"CREATE TEMP VIEW _tieout_query AS {sql}", "PRAGMA temp.table_info(_tieout_query)")
+        self.execute("DROP VIEW temp._tieout_query")
+        return tuple(types.column(name, "" if declared == "BLOB" else declared) for _, name, declared, *_ in found)
+
+    def inspect(self, relation: str, columns: tuple[Column, ...]) -> tuple[Column, ...]:
+        """The flags are distinct powers of two, so their distinct sum is their union."""
+        asked = ", ".join(f"sum(DISTINCT {types.holding(column, self.quote(column.name))})" for column in columns)
+        (held,) = self.execute(f"SELECT {asked} FROM {relation}")
+        return tuple(types.as_found(column, flags or 0) for column, flags in zip(columns, held, strict=True))
+
+    def references(self, table: Table) -> list[Reference]:
+        return Reference.from_links(self.execute(_REFERENCES.format(self.literal(table.name.name))))
+
+    def plan(self, columns: Sequence[Column], key: Sequence[str]) -> tuple[Column, ...]:
+        return tuple(
+            replace(column, nullable=True, automatic=False, generated=False)
+            if column.engine == self.engine
+            else types.column(column.name, types.type_for(column))
+            for column in columns
+        )
+
+    def column(self, name: str, declared: str) -> Column:
+        return types.column(name, declared)
+
+    def as_text(self, column: Column, expression: str) -> str:
+        return expression
+
+    def can_profile(self, figure: Figure, column: Column) -> bool:
+        return figure.function == "count"  # its sums are floats or overflow, and its dates are text in any spelling
+
+    def ordered(self, column: Column) -> str:
+        name = self.quote(column.name)
+        if column.kind not in MOMENTS:
+            return name
+        return f"CASE WHEN {name} GLOB '*:*[+-]??:??' THEN datetime({name}) ELSE replace({name}, 'T', ' ') END"
+
+    def value(self, column: Column, text: str) -> str:
+        return f"x{self.literal(text)}" if column.kind is Kind.BINARY else super().value(column, text)
+
+    def sqlalchemy_url(self) -> str:
+        return f"sqlite:///{self._path}"
