@@ -3,7 +3,7 @@
 from decimal import Decimal
 
 from tieout.model.check import FIGURES, Check, null_counts
-from tieout.model.record import Bridge, Rows, RunRecord
+from tieout.model.record import Bridge, Cause, Rows, RunRecord
 from tieout.types.values import distance, number, plain
 
 
@@ -95,6 +95,17 @@ def differences(rows: Rows) -> str:
     counts = {"missing": rows.missing, "extra": rows.extra, "changed": rows.changed}
     words = ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
     return f"{words} ({rows.tolerated:,} within tolerance)" if rows.tolerated else words or "every value agrees"
+
+
+def cause(found: Cause, rows: Rows) -> str:
+    """'bonus_percent: rounded from 3 to 2 places (all 450 differences)'."""
+    if found.column not in rows.by_column or found.kind in ("missing_day", "missing_tail"):
+        return f"{found.summary} ({counted(found.rows, 'row')})"
+    differences = rows.by_column[found.column]
+    share = (
+        f"all {differences:,} differences" if found.rows == differences > 1 else f"{found.rows:,} of {differences:,}"
+    )
+    return f"{found.column}: {found.summary} ({share})"
 
 
 def bridge(steps: Bridge) -> str:

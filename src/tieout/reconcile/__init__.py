@@ -1,0 +1,1 @@
+"""Measuring two tables against each other. Nothing here knows an engine by name."""

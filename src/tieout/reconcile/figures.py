@@ -1,0 +1,125 @@
+"""The figures to ask of each side, and the checks that they make."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tieout.engines.protocols import Source
+from tieout.model.check import Check, judge
+from tieout.model.selection import ROW_COUNT, Figure, Profile
+from tieout.model.tolerance import SEVERITY
+from tieout.reconcile.plan import Plan
+from tieout.reconcile.scan import Scan
+from tieout.reconcile.tally import Tally
+from tieout.types.cells import Cells
+from tieout.types.column import AMOUNTS, MOMENTS, Kind, Pair, Side
+from tieout.types.equality import canonical
+from tieout.types.values import number, plain
+
+GROUPS_KEPT = 20
+
+
+def wanted(plan: Plan) -> list[Figure]:
+    return [
+        ROW_COUNT,
+        *(Figure("count", pair.name) for pair in plan.pairs),
+        *(Figure(end, pair.name) for pair in plan.moments for end in ("min", "max")),
+        *(Figure("sum", pair.name) for pair in plan.amounts),
+    ]
+
+
+def for_the_engine(plan: Plan, side: Side, table: Source) -> list[Figure]:
+    """An engine's own figures also check our reading of its rows."""
+    pairs = {pair.name: pair for pair in plan.pairs}
+
+    def is_exact(figure: Figure) -> bool:
+        if figure.column is None:
+            return table.can_profile(figure)
+        pair = pairs[figure.column]
+        kinds = {"sum": AMOUNTS, "min": MOMENTS, "max": MOMENTS}.get(figure.function)
+        fits = kinds is None or pair.on(side).kind in kinds
+        return fits and table.can_profile(figure._replace(column=pair.on(side).name))
+
+    return list(filter(is_exact, wanted(plan)))
+
+
+def ask(plan: Plan, side: Side, table: Source, figures: list[Figure]) -> Profile:
+    pairs = {pair.name: pair for pair in plan.pairs}
+    own = [figure._replace(column=figure.column and pairs[figure.column].on(side).name) for figure in figures]
+    answers = table.profile(own) if figures else {}
+    found: Profile = {}
+    for figure, asked in zip(figures, own, strict=True):
+        text = answers[asked]
+        if text is not None and figure.function == "sum":
+            text = plain(Decimal(text))
+        elif text is not None and figure.column and figure.function != "count":
+            text = canonical(pairs[figure.column], side)(pa.array([text]))[0].as_py()
+        found[figure] = text
+    return found
+
+
+def checks(plan: Plan, source: Profile, target: Profile) -> Iterator[Check]:
+    def check(name: str, column: str | None, values: Sequence[str | None], part: str | None = None) -> Check:
+        return Check(
+            name, column, source=values[0], target=values[1], part=part, tolerance=plan.tolerance(name, column)
+        )
+
+    sides = (source, target)
+    yield check("row_count", None, [side[ROW_COUNT] for side in sides])
+    for pair in plan.pairs:
+        yield check("null_rate", pair.name, [f"{nulls(side, pair.name)}/{side[ROW_COUNT]}" for side in sides])
+    for pair in plan.moments:
+        for figure, part in ((Figure("min", pair.name), "earliest"), (Figure("max", pair.name), "latest")):
+            yield check("date_range", pair.name, [side[figure] for side in sides], part)
+    for pair in plan.amounts:
+        yield check("amount_total", pair.name, as_amounts(pair, [side[Figure("sum", pair.name)] for side in sides]))
+
+
+def nulls(profile: Profile, column: str) -> int:
+    return int(profile[ROW_COUNT] or 0) - int(profile[Figure("count", column)] or 0)
+
+
+def as_amounts(pair: Pair, totals: Sequence[str | None]) -> list[str]:
+    """To the same number of places, and no fewer than the column's own, so that 10.5 reads 10.50."""
+    texts = [total or "0" for total in totals]
+    own = (pair.source.scale or 0) if pair.source.kind is Kind.DECIMAL else 0
+    scale = max(min(own, 6), *(len(text.partition(".")[2]) for text in texts))
+    return [text if (value := number(text)) is None else f"{value:.{scale}f}" for text in texts]
+
+
+def grouped(plan: Plan, source: Scan, target: Scan) -> tuple[list[Check], str]:
+    """The worst checks of the groups that differ, and what was covered."""
+    by = plan.settings.group_by
+    assert by
+    pair = plan.pair(by.column or by.day or "")
+    tallies = []
+    for scan in (source, target):
+        tallies.append(Tally(wanted(plan)))
+        for batch in scan.rows:
+            tallies[-1].add(batch, _days(batch[pair.name], pair, plan.zone) if by.day else batch[pair.name])
+    groups = sorted(tallies[0].groups | tallies[1].groups, key=str)
+    differing = []
+    for group in groups:
+        before, after = (tally.profile(group) for tally in tallies)
+        found = checks(plan, before, after) if before != after else ()
+        name = f"{pair.name} is {'NULL' if group is None else group[:80]}"
+        differing += [replace(check, group=name) for check in found if _differs(check)]
+    differing.sort(key=lambda check: -SEVERITY[judge(check).status])
+    shown = f", of whose {len(differing):,} differences {GROUPS_KEPT} are shown" if len(differing) > GROUPS_KEPT else ""
+    return differing[:GROUPS_KEPT], f"figures of {len(groups):,} groups by {'day of ' * bool(by.day)}{pair.name}{shown}"
+
+
+def _differs(check: Check) -> bool:
+    return judge(check, exact=True).status != "pass"
+
+
+def _days(cells: Cells, pair: Pair, zone: str) -> Cells:
+    days = pc.utf8_slice_codeunits(cells, 0, 10)
+    if pair.source.kind is not Kind.INSTANT or zone == "UTC":
+        return days
+    whole = pc.utf8_slice_codeunits(pc.binary_join_element_wise(cells, "00:00:00", " "), 0, 19)
+    instants = pc.strptime(whole, "%Y-%m-%d %H:%M:%S", "s", error_is_null=True).cast(pa.timestamp("s", zone))
+    return pc.coalesce(pc.strftime(instants, "%Y-%m-%d"), days)

@@ -1,0 +1,48 @@
+"""128-bit hashes of rows of canonical text."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from xxhash import xxh3_128_digest
+
+from tieout.model.staging import Digest
+from tieout.types.cells import Cells
+
+HASH = pa.binary(16)
+# UTF-8 never uses these two bytes, so no text can pass for a boundary or for NULL.
+_BOUNDARY = b"\xff"
+_NULL = pc.JoinOptions("replace", b"\xfe")
+
+
+def hashes(columns: Sequence[Cells]) -> pa.Array:
+    lines = pc.binary_join_element_wise(*(cells.view(pa.binary()) for cells in columns), _BOUNDARY, options=_NULL)
+    joined = b"".join(map(xxh3_128_digest, lines.to_pylist()))
+    return pa.Array.from_buffers(HASH, len(lines), [None, pa.py_buffer(joined)])
+
+
+def halves(hashed: pa.Array) -> NDArray[np.uint64]:
+    return np.frombuffer(hashed.buffers()[1], "<u8", 2 * len(hashed), 16 * hashed.offset).reshape(-1, 2)
+
+
+def digest(hashed: pa.Array) -> Digest:
+    both = halves(hashed)
+    return Digest(len(hashed), int(both[:, 0].sum()), int(both[:, 1].sum()))
+
+
+def identities(*sides: pa.Array) -> tuple[list[NDArray[np.int64]], int]:
+    """Number the distinct hashes from zero. Gives each side's numbers, and how many there are."""
+    encoded = pa.concat_arrays(sides).dictionary_encode()
+    numbers = encoded.indices.to_numpy().astype(np.int64)
+    return np.split(numbers, np.cumsum([len(side) for side in sides[:-1]])), len(encoded.dictionary)
+
+
+def ranks(numbers: NDArray[np.int64]) -> NDArray[np.int64]:
+    """For each entry, how many equal ones come before it."""
+    order = np.argsort(numbers, kind="stable")
+    ordered = numbers[order]
+    ranked = np.empty_like(numbers)
+    ranked[order] = np.arange(len(numbers)) - np.searchsorted(ordered, ordered)
+    return ranked

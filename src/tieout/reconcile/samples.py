@@ -1,0 +1,61 @@
+"""A few of the differing rows, fit to store and to show."""
+
+from collections.abc import Mapping
+from itertools import chain, islice, zip_longest
+from os.path import commonprefix
+
+from tieout.model.record import Sample
+from tieout.reconcile.differences import Difference
+from tieout.reconcile.plan import Plan
+
+MASK = "•••"
+SHOWN_CHARACTERS = 200
+_LEAD = 40
+
+
+def shown(*values: str | None) -> list[str | None]:
+    """Long values are cut around the place where they part."""
+    present = [value for value in values if value is not None]
+    is_long = any(len(value) > SHOWN_CHARACTERS for value in present)
+    start = max(0, len(commonprefix(present)) - _LEAD) if is_long and len(present) > 1 else 0  # noqa: RUF071
+    end = start + SHOWN_CHARACTERS
+    return [value and "…" * bool(start) + value[start:end] + "…" * (len(value) > end) for value in values]
+
+
+def described(plan: Plan, row: Mapping[str, str | None]) -> str:
+    """'id = 7, region = north'."""
+    return ", ".join(f"{name} = {'NULL' if value is None else value}" for name, value in _safe(plan, row).items())
+
+
+def _safe(plan: Plan, row: Mapping[str, str | None]) -> dict[str, str | None]:
+    return {name: MASK if name in plan.masked else shown(value)[0] for name, value in row.items()}
+
+
+class Samples:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._found: dict[str, list[Sample]] = {"changed": [], "missing": [], "extra": []}
+
+    def add(self, difference: Difference) -> None:
+        room = {kind: self._plan.settings.samples - len(found) for kind, found in self._found.items()}
+        for row in difference.missing[: room["missing"]].to_pylist():
+            self._found["missing"].append(Sample("missing", self._key(row), _safe(self._plan, row), {}))
+        for row in difference.extra[: room["extra"]].to_pylist():
+            self._found["extra"].append(Sample("extra", self._key(row), {}, _safe(self._plan, row)))
+        before, after = (rows[: room["changed"]].to_pylist() for rows in (difference.before, difference.after))
+        for old, new in zip(before, after, strict=True):
+            cells = {
+                name: [MASK, MASK] if name in self._plan.masked else shown(old[name], new[name])
+                for name in old
+                if old[name] != new[name]
+            }
+            sides = ({name: both[side] for name, both in cells.items()} for side in (0, 1))
+            self._found["changed"].append(Sample("changed", self._key(old), *sides))
+
+    def chosen(self) -> list[Sample]:
+        """Each kind gets its share of the cap."""
+        in_turn = filter(None, chain.from_iterable(zip_longest(*self._found.values())))
+        return sorted(islice(in_turn, self._plan.settings.samples), key=lambda sample: sample.kind)
+
+    def _key(self, row: Mapping[str, str | None]) -> dict[str, str | None]:
+        return _safe(self._plan, {name: row[name] for name in self._plan.key})

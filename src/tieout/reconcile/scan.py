@@ -1,0 +1,48 @@
+"""One side's rows in canonical text, read once and kept for whatever needs a second look."""
+
+from collections.abc import Iterable, Sequence
+
+import pyarrow as pa
+
+from tieout.engines.batches import text_batch
+from tieout.engines.protocols import Source
+from tieout.model.staging import Digest
+from tieout.reconcile.hashing import digest, hashes
+from tieout.reconcile.spill import Spill
+from tieout.types.column import Pair, Side
+from tieout.types.equality import canonical
+
+
+class Scan:
+    def __init__(self, pairs: Sequence[Pair], side: Side, keep: bool = True) -> None:
+        self.side = side
+        self.names = [pair.name for pair in pairs]
+        self.reads = [pair.on(side).name for pair in pairs]
+        self.schema = pa.schema((name, pa.string()) for name in self.names)
+        self.digest = Digest()
+        self.rows, self.hashes = Spill(), Spill()
+        self._rules = [canonical(pair, side) for pair in pairs]
+        self._keep = keep
+
+    def add(self, batch: pa.RecordBatch) -> None:
+        cells = [rule(batch[name]) for rule, name in zip(self._rules, self.reads, strict=True)]
+        self.add_canonical(text_batch(cells, self.names))
+
+    def add_canonical(self, batch: pa.RecordBatch) -> None:
+        if not len(batch):
+            return
+        hashed = hashes(batch.columns)
+        self.digest += digest(hashed)
+        if self._keep:
+            self.rows.append(batch)
+            self.hashes.append(pa.record_batch([hashed], ["hash"]))
+
+    def add_all(self, batches: Iterable[pa.RecordBatch]) -> "Scan":
+        for batch in batches:
+            self.add(batch)
+        return self
+
+
+def digest_of(pairs: Sequence[Pair], target: Source) -> Digest:
+    scan = Scan(pairs, "target", keep=False)
+    return scan.add_all(target.read(scan.reads)).digest
