@@ -1,1 +1,19 @@
 """Move tables under Apache Airflow, and publish only what ties out with its source."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tieout.api import compare, copy, demo, init, publish, run
+    from tieout.errors import TieoutError, TransientError
+    from tieout.model.record import RunRecord
+
+__all__ = ["RunRecord", "TieoutError", "TransientError", "compare", "copy", "demo", "init", "publish", "run"]
+_HOMES = {"RunRecord": "model.record", "TieoutError": "errors", "TransientError": "errors"}
+
+
+def __getattr__(name: str) -> Any:
+    """On first use, so that parsing a DAG and `tieout --help` stay quick."""
+    if name not in __all__:
+        raise AttributeError(f"module 'tieout' has no attribute '{name}'")
+    return getattr(import_module(f"tieout.{_HOMES.get(name, 'api')}"), name)

@@ -1,0 +1,76 @@
+"""What commands print: results on standard output, progress and errors on standard error."""
+
+import json
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from tieout.model.record import RunRecord
+    from tieout.model.selection import Progress
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, on failure too.")]
+
+
+def show(record: "RunRecord", as_json: bool) -> int:
+    """Gives the exit status."""
+    from tieout.model.record import EXIT_STATUS
+
+    if as_json:
+        print(json.dumps(record.as_dict()))
+    else:
+        from rich.console import Console
+
+        from tieout.report.terminal import rendered
+
+        console = Console(highlight=False)
+        console.width = console.width if console.is_terminal else 160
+        with console.capture() as capture:
+            console.print(rendered(record))
+        encoding = sys.stdout.encoding
+        print(re.sub(r" +$", "", capture.get(), flags=re.M).encode(encoding, "replace").decode(encoding), end="")
+    return EXIT_STATUS[record.verdict]
+
+
+def fail(message: str, record: "RunRecord | None" = None) -> int:
+    from tieout.model.record import Fault, RunRecord
+
+    message = re.sub(r"(://[^:/@\s]*:)\S*@", r"\1***@", message)  # a misplaced URL is quoted back
+    print(f"Error: {message}", file=sys.stderr)
+    if "--json" in sys.argv:
+        print(json.dumps((record or RunRecord("", errors=[Fault("call", message)])).as_dict() | {"error": message}))
+    return 2
+
+
+@contextmanager
+def progress_bars() -> Iterator["Progress"]:
+    """While it lasts, what a user's own code prints goes to standard error too."""
+    from tieout.model.selection import no_progress
+
+    if not sys.stderr.isatty():
+        with redirect_stdout(sys.stderr):
+            yield no_progress
+        return
+    from rich import progress as bar
+    from rich.console import Console
+
+    columns = (
+        bar.TextColumn("{task.description}", markup=False),
+        bar.BarColumn(),
+        bar.TextColumn("{task.completed:,} rows"),
+        bar.TimeRemainingColumn(),
+    )
+    with bar.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=5) as bars:
+        tasks: dict[str, bar.TaskID] = {}
+
+        def advance(step: str, done: int, total: int | None) -> None:
+            if step not in tasks:
+                tasks[step] = bars.add_task(step, total=total)
+            bars.update(tasks[step], completed=done, total=total and max(total, done))
+
+        with redirect_stdout(sys.stderr):
+            yield advance

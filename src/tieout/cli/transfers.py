@@ -1,0 +1,60 @@
+"""`tieout compare` and `tieout copy`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+import tieout
+from tieout.cli.output import AsJson, progress_bars, show
+
+Source = Annotated[str, typer.Argument(help="A connection's name, a URL or a folder.", show_default=False)]
+Target = Annotated[str, typer.Argument(help="A connection's name, a URL or a folder.", show_default=False)]
+Table = Annotated[str, typer.Argument(help="table, schema.table, or a file's name.", show_default=False)]
+Key = Annotated[str | None, typer.Option(metavar="A,B", help="Columns that name a row. Default: the primary key.")]
+Ignore = Annotated[str, typer.Option(metavar="A,B", help="Columns to leave out of the comparison.", show_default=False)]
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(compare)
+    app.command()(copy)
+
+
+def compare(
+    source: Source,
+    source_table: Table,
+    target: Target,
+    target_table: Table,
+    key: Key = None,
+    ignore: Ignore = "",
+    where: Annotated[str | None, typer.Option(metavar="SQL", help="A condition for both tables.")] = None,
+    rows: Annotated[bool, typer.Option(help="Compare every value, and not only the figures.")] = True,
+    as_json: AsJson = False,
+) -> int:
+    """Compare two tables, value by value, and say why they differ."""
+    with progress_bars() as progress:
+        record = tieout.compare(
+            source, source_table, target, target_table, key,
+            ignore=ignore, where=where, progress=progress, reconcile={"rows": rows},
+        )  # fmt: skip
+    return show(record, as_json)
+
+
+def copy(
+    source: Source,
+    source_table: Table,
+    target: Target,
+    target_table: Table,
+    key: Key = None,
+    mode: Annotated[Literal["replace", "merge"], typer.Option(help="Replace all rows, or merge by key.")] = "replace",
+    ignore: Ignore = "",
+    where: Annotated[str | None, typer.Option(metavar="SQL", help="A condition for the source.")] = None,
+    allow: Annotated[str, typer.Option(metavar="shrink,cascade", help="Guards to lift.", show_default=False)] = "",
+    as_json: AsJson = False,
+) -> int:
+    """Copy a table, and publish it only if it ties out."""
+    with progress_bars() as progress:
+        record = tieout.copy(
+            source, source_table, target, target_table, key, mode,
+            ignore=ignore, where=where, progress=progress, allow=allow,
+        )  # fmt: skip
+    return show(record, as_json)

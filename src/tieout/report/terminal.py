@@ -1,0 +1,128 @@
+"""A run record for the terminal: the verdict, then the figures, then the rows."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from tieout.model.check import FIGURES, Check
+from tieout.model.record import RunRecord, Sample
+from tieout.model.tolerance import Status
+from tieout.report import wording
+
+MARKS: dict[Status, tuple[str, str]] = {
+    "pass": ("✓", "green"),
+    "warn": ("!", "yellow"),
+    "fail": ("✗", "red"),
+    "error": ("?", "magenta"),
+}
+SAMPLES, CAUSES, OF_A_KIND = 5, 8, 6
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def inert(text: str, style: str = "") -> Text:
+    """Data must not move the cursor or pass for markup."""
+    return Text(_CONTROL.sub(lambda found: repr(found[0])[1:-1], text), style)
+
+
+def mark(status: Status) -> Text:
+    return Text(*MARKS[status])
+
+
+def rendered(record: RunRecord) -> RenderableType:
+    seconds = sum(record.seconds.values())
+    title = Text.assemble(mark(record.verdict), " ", (wording.headline(record), f"bold {MARKS[record.verdict][1]}"))
+    route = inert(f"{record.source} → {record.target} ({seconds:.1f} s)", "dim")
+    sections: list[RenderableType] = [
+        Group(title, Padding.indent(route, 2)),
+        *(Padding.indent(part, 2) for part in _sections(record)),
+    ]
+    return Group(*(Padding(section, (0, 0, 1, 0), expand=False) for section in sections[:-1]), sections[-1])
+
+
+def _sections(record: RunRecord) -> Iterator[RenderableType]:
+    if any(check.status != "error" or check.summary for check in record.checks):
+        yield _checks(record)
+    if record.causes or record.bridges:
+        yield _listed("Why", list(_reasons(record)))
+    if record.rows.samples:
+        yield _samples(record.rows.samples[:: max(1, len(record.rows.samples) // SAMPLES)][:SAMPLES])
+    if record.errors:
+        yield _listed("Errors", [f"{fault.step}: {fault.message}" for fault in record.errors])
+    notes = [f"Mapped on purpose: {count:,} of {name}." for name, count in record.rows.mapped.items()]
+    notes += [f"The transform read {wording.counted(record.rows.read, 'row')}."] if record.rows.read is not None else []
+    notes += [f"Covered: {'; '.join(record.covered)}."] if record.covered and record.ties_out else []
+    notes += [f"Left out: {'; '.join(record.left_out)}."] if record.left_out else []
+    yield Group(*(inert(note, "dim") for note in notes), Text(wording.outcome(record), "bold"))
+
+
+def _listed(heading: str, lines: list[str]) -> RenderableType:
+    return Group(Text(heading, "bold"), *(Padding.indent(inert(line), 2) for line in lines))
+
+
+def _reasons(record: RunRecord) -> Iterator[str]:
+    for cause in record.causes[:CAUSES]:
+        yield wording.cause(cause, record.rows) + (f": {cause.example}" if cause.example else "")
+    if record.causes and record.rows.unexplained:
+        yield f"{wording.counted(record.rows.unexplained, 'row')} unexplained"
+    yield from map(wording.bridge, record.bridges[:CAUSES])
+
+
+def _checks(record: RunRecord) -> RenderableType:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim", border_style="dim")
+    table.add_column(width=1)
+    table.add_column("Check", overflow="fold")
+    for heading in ("Source", "Target", "Difference"):
+        table.add_column(heading, justify="right", overflow="fold")
+    findings = Table.grid(padding=(0, 3, 0, 0))
+    findings.add_column(width=1)
+    findings.add_column(overflow="fold")
+    for name in dict.fromkeys(check.name for check in record.checks):
+        alike = [check for check in record.checks if check.name == name]
+        quiet = [check for check in alike if check.status == "pass" and not wording.gap(check)]
+        folded = quiet if len(quiet) > (1 if name in ("null_rate", "expectation") else OF_A_KIND) else []
+        for check in (check for check in alike if check not in folded):
+            if name in FIGURES:
+                table.add_row(mark(check.status), *_figures(check))
+            else:
+                example = f"\n{inert(check.example)}" if check.example else ""
+                findings.add_row(mark(check.status), inert(wording.finding(check)) + Text(example))
+        if folded:
+            words = f"{len(folded):,} {'other ' * (len(folded) < len(alike))}{name.replace('_', ' ')}s"
+            (table if name in FIGURES else findings).add_row(mark("pass"), Text(words))
+    return Group(*(part for part in (table, findings) if part.row_count))
+
+
+def _figures(check: Check) -> list[Text]:
+    label = wording.label(check) + (f" ({check.summary})" if check.summary else "")
+    gap = wording.gap(check) + (f" (limit {check.tolerance.fail})" if check.tolerance and wording.gap(check) else "")
+    figures = [inert(wording.figure(check, text)) for text in (check.source, check.target)]
+    return [inert(label), *figures, inert(gap, MARKS[check.status][1])]
+
+
+def _samples(samples: list[Sample]) -> RenderableType:
+    table = Table.grid(padding=(0, 2, 0, 0))
+    for _ in range(3):
+        table.add_column(overflow="fold")
+    for sample in samples:
+        if sample.kind == "changed":
+            cells = [f"{name}: {_value(old)} → {_value(sample.target[name])}" for name, old in sample.source.items()]
+            values = "; ".join(cells[:4])
+        else:
+            values = _row({name: v for name, v in (sample.source or sample.target).items() if name not in sample.key})
+        table.add_row(Text(sample.kind, "red"), inert(_row(sample.key)), inert(values))
+    return Group(Text("For example", "bold"), Padding.indent(table, 2))
+
+
+def _row(cells: Mapping[str, str | None]) -> str:
+    return ", ".join(f"{name} {_value(value)}" for name, value in list(cells.items())[:4]) + ", …" * (len(cells) > 4)
+
+
+def _value(text: str | None) -> str:
+    if text is None:
+        return "NULL"
+    return text if re.fullmatch(r"-?\d[\d.:-]*( [\d:.]+)?", text) else repr(text)

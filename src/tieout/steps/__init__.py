@@ -1,0 +1,1 @@
+"""Stage, reconcile and publish. The command and the DAGs both call these."""

@@ -1,0 +1,32 @@
+"""Reading one side of a comparison to its end."""
+
+import time
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
+
+from tieout.model.selection import ROW_COUNT
+from tieout.reconcile.measure import Reading
+from tieout.steps.job import Job
+from tieout.steps.threads import Stop
+
+
+def read_side(job: Job, reading: Reading, step: str, stop: Stop, expected: int | None = None) -> None:
+    """The engine's figures and then the rows, in one snapshot."""
+    reading.ask_engine()
+    if reading.scan.reads:
+        total = int(reading.given.get(ROW_COUNT) or 0) or expected
+        batches = stop.until_set(reading.table.read(reading.scan.reads))
+        for _ in reading.passing(
+            paced(job, batches) if reading.side == "source" else batches, step, job.progress, total
+        ):
+            pass
+
+
+def paced(job: Job, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    rate, started, rows = job.pipeline.limits.rows_per_second, time.monotonic(), 0
+    for batch in batches:
+        yield batch
+        rows += len(batch)
+        if rate:
+            time.sleep(max(0, started + rows / rate - time.monotonic()))

@@ -1,0 +1,41 @@
+"""How far an incremental pipeline has come. The mark is stored in the publishing transaction."""
+
+import pyarrow.compute as pc
+
+from tieout.errors import ConfigError
+from tieout.model.record import RunRecord
+from tieout.model.staging import Position
+from tieout.reconcile.measure import Reading
+from tieout.reconcile.tally import decimals
+from tieout.steps import windows
+from tieout.steps.job import Job
+from tieout.types.cells import matching
+from tieout.types.column import Kind, find
+
+
+def watermark_name(job: Job) -> str:
+    """A mark means nothing to another pipeline, or on another column."""
+    incremental = job.pipeline.incremental
+    return f"{job.pipeline.name}.{incremental.column}" if incremental else ""
+
+
+def next_watermarks(job: Job, record: RunRecord, position: Position, source: Reading) -> dict[str, str]:
+    incremental = job.pipeline.incremental
+    if not incremental or job.backfill:  # a chosen day says nothing of the days around it
+        return position.watermarks
+    name = job.pipeline.source.rename.get(incremental.column, incremental.column)
+    column = find([pair.source for pair in source.plan.pairs], name)
+    if not column:
+        raise ConfigError(f"incremental: '{incremental.column}' must be copied, and not ignored.")
+    batches = (batch[column.name] for batch in source.scan.rows)
+    if column.kind is Kind.INTEGER:
+        highest, ceiling = (pc.max(decimals(cells)).as_py() for cells in batches), None
+    else:
+        highest = (pc.max(matching(cells, r"^[1-9]\d{3}-\d\d-\d\d")).as_py() for cells in batches)
+        clock = windows.clock_of(column, incremental.timezone or job.period.zone, "incremental")
+        ceiling = windows.bound(record.started_at, column, clock)
+    latest = max((value for value in highest if value is not None), default=None)
+    mark = windows.advanced(
+        position.watermarks.get(watermark_name(job)), None if latest is None else str(latest), ceiling
+    )
+    return position.watermarks | ({watermark_name(job): mark} if mark else {})

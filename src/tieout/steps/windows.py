@@ -1,0 +1,59 @@
+"""From a period or a watermark to bounds in a column's own terms."""
+
+from datetime import UTC, datetime, timedelta, tzinfo
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+from tieout.config.rows import Incremental, Window
+from tieout.errors import ConfigError
+from tieout.model.selection import Filter
+from tieout.model.window import Period
+from tieout.steps.job import wall_clock
+from tieout.types.column import MOMENTS, Column, Kind
+from tieout.types.values import number, seconds
+
+_LAST_MOMENT = timedelta(microseconds=1)
+
+
+def clock_of(column: Column, zone: str, setting: str) -> tzinfo:
+    if column.kind not in MOMENTS:
+        raise ConfigError(f"{setting}: '{column.name}' holds {column.kind} values, not dates or times.")
+    return UTC if column.kind is Kind.INSTANT else ZoneInfo(zone)
+
+
+def bound(moment: datetime, column: Column, clock: tzinfo) -> str:
+    text = wall_clock(moment, clock)
+    return text[:10] if column.kind is Kind.DATE else text.removesuffix(" 00:00:00")
+
+
+def of_period(window: Window | Incremental, column: Column, period: Period) -> Filter:
+    clock = clock_of(column, window.timezone or period.zone, "window")
+    start, end = period.start - (window.lookback or timedelta(0)), period.end
+    if column.kind is Kind.DATE:  # a date has no zone, and a day counts once the period touches it
+        days = [moment.astimezone(ZoneInfo(period.zone)).date() for moment in (start, end - _LAST_MOMENT)]
+        return Filter(column.name, str(days[0]), str(days[1] + timedelta(days=1)))
+    return Filter(column.name, bound(start, column, clock), bound(end, column, clock))
+
+
+def since(incremental: Incremental, column: Column, watermark: str, zone: str) -> Filter:
+    """Ties, late commits and rows with no cursor are read again, which a merge makes harmless."""
+    if column.kind is Kind.INTEGER:
+        return Filter(column.name, str(int(watermark) - incremental.lookback_ids), nulls=True)
+    clock = clock_of(column, incremental.timezone or zone, "incremental")
+    last = datetime.fromisoformat(watermark).replace(tzinfo=clock)
+    start = (last.astimezone(UTC) - incremental.overlap).astimezone(clock)
+    # When clocks go back, later rows carry earlier times.
+    repeated = max(abs(one.replace(fold=1).timestamp() - one.replace(fold=0).timestamp()) for one in (last, start))
+    return Filter(column.name, bound(start - timedelta(seconds=repeated), column, clock), nulls=True)
+
+
+def advanced(watermark: str | None, latest: str | None, ceiling: str | None) -> str | None:
+    """Never backwards, and never past `ceiling`: one row dated 9999 would hide all that follow."""
+    if latest is not None and ceiling is not None:
+        latest = min(latest, ceiling)
+    marks = {mark: place for mark in (watermark, latest) if (place := _place(mark)) is not None}
+    return max(marks, key=marks.__getitem__, default=None)
+
+
+def _place(mark: str | None) -> Decimal | None:
+    return number(mark) if number(mark) is not None else seconds(mark)

@@ -1,0 +1,57 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support import databases, servers
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def server():
+    """Gives the session's server of that name, started on first use."""
+    starters = {
+        "postgres": servers.postgres,
+        "mysql": servers.mysql,
+        "postgres_second": lambda: servers.postgres(_binaries(servers.SECOND_POSTGRES, "postgresql")),
+        "mysql_second": lambda: servers.mysql(_binaries(servers.SECOND_MYSQL, "mysql-server")),
+    }
+    running = {}
+    with ExitStack() as stack:
+
+        def get(name):
+            if name not in running:
+                running[name] = stack.enter_context(starters[name]())
+            return running[name]
+
+        yield get
+
+
+def _binaries(variable, package):
+    return os.environ.get(variable) or servers.missing(f"Install conda-forge's {package}, and set {variable}.")
+
+
+@pytest.fixture
+def database(server, tmp_path):
+    """`database("mysql", "create table …")` gives a new database, which is dropped afterwards."""
+    with ExitStack() as stack:
+
+        def make(name, script=None):
+            engine = name.removesuffix("_second")
+            is_embedded = engine in ("sqlite", "duckdb")
+            made = databases.embedded(engine, tmp_path) if is_embedded else databases.on_server(engine, server(name))
+            empty = stack.enter_context(made)
+            return empty.sql(script) if script else empty
+
+        yield make
+
+
+@pytest.fixture
+def folder(tmp_path):
+    from support.projects import Folder
+
+    return Folder(tmp_path / "project")
