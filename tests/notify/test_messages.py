@@ -29,7 +29,7 @@ def test_a_mismatch_gives_figures_cause_effect_commands_and_links(site, hook, cl
         "• row count: source 1,000, target 998",
         "• amount total of bonus_percent: source 5,210.125, target 5,198.48",
         "• rows: 2 missing, 450 changed",
-        "• Cause: bonus_percent rounded from 3 to 2 places, in 450 rows",
+        "• Cause: bonus_percent: rounded from 3 to 2 places (all 450 differences)",
     ]
     assert message["commands"] == [
         "tieout run employees --date 2024-05-01",

@@ -53,7 +53,7 @@ class TieoutNotifier(BaseNotifier):
             failed=failed,
             of_dag=of_dag,
             timed_out=state == "timed_out",
-            task_id=task.task_id if task else None,
+            task_id=_name(task) if task else None,
             log_url=task.log_url if task else None,
             exception=given.get("exception"),
             owner=getattr(dag if of_dag else given.get("task"), "owner", None),
@@ -63,6 +63,11 @@ class TieoutNotifier(BaseNotifier):
         )
         project = Project.around(self.project or os.environ.get("TIEOUT_PROJECT") or dag.fileloc)
         report_ending(project, ending, airflow_lookup)
+
+
+def _name(task: Any) -> str:
+    """With its index, so that one mapped task's success does not end another's incident."""
+    return f"{task.task_id}[{task.map_index}]" if task.map_index not in (None, -1) else str(task.task_id)
 
 
 def _has_notifier(dag: Any, outcome: str) -> bool:

@@ -36,9 +36,18 @@ class Background:
             return ""
         return f"Its data is {roughly(now() - last.started_at)} old (read {last.started_at:%Y-%m-%d %H:%M} UTC)."
 
+    def is_by_day(self, record: RunRecord) -> bool:
+        """Each run covers its own day. An increment does not: it takes up whatever earlier runs left."""
+        if not record.windowed or not record.day:
+            return False
+        try:
+            return not self._project.pipeline(record.pipeline or "").incremental
+        except TieoutError:
+            return True
+
     def gaps(self, record: RunRecord) -> list[date]:
         """A good run of today's window does not load yesterday's."""
-        if not record.windowed or record.mode == "verify":
+        if not self.is_by_day(record) or record.mode == "verify":
             return []
         earlier = self._earlier(record)
         days = {run.day for run in earlier if run.day and run.finished_at}

@@ -10,8 +10,9 @@ from tieout.model.record import Fault, RunRecord, new_run_id, now
 from tieout.notify.delivery import in_words, log
 from tieout.notify.dispatch import never_raising
 from tieout.notify.endings import announce
-from tieout.notify.faults import AIRFLOW, recognise
+from tieout.notify.faults import IN_AIRFLOW, recognise
 from tieout.notify.news import is_stand_in
+from tieout.report.pages import write_run_page
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ def report_ending(project: Project, ending: Ending, lookup: Lookup) -> None:
             history = History(project.history_url)
             stored = _newest(history.of_dag_run(ending.dag_id, ending.dag_run_id))
             records = (_of_dag if ending.of_dag else _of_task)(history, stored, ending)
+            for record in (one for one in records if one not in stored and (ending.failed or not is_stand_in(one))):
+                _write_page(project, record)
         except TieoutError as error:
             log.warning("%s", in_words(error))
             records = [_stand_in(ending, None if ending.of_dag else ending.task_id)]
@@ -89,7 +92,7 @@ def _finished(history: History, record: RunRecord, ending: Ending) -> RunRecord:
         explained = record.errors or any(check.status in ("fail", "error") for check in record.checks)
         complete = record.published or (record.mode == "verify" and not record.pending and not ending.failed)
         if not explained and not complete:
-            record.errors.append(_fault(ending))
+            record.errors.append(Fault(_step_reached(record), _what_happened(ending)))
             record.log_url = ending.log_url or record.log_url
         record.finished_at = now()
     return record
@@ -108,19 +111,32 @@ def _stand_in(ending: Ending, part: str | None) -> RunRecord:
         log_url=ending.log_url,
         finished_at=now(),
         required=[],
-        errors=[_fault(ending)] if ending.failed else [],
+        errors=[Fault("airflow", _what_happened(ending))] if ending.failed else [],
     )
 
 
-def _fault(ending: Ending) -> Fault:
+def _step_reached(record: RunRecord) -> str:
+    """A step that runs again removes its own fault, so clearing the task in Airflow lets the run go on."""
+    return "stage" if not record.seconds else next(iter(record.pending), "publish")
+
+
+def _what_happened(ending: Ending) -> str:
     """The text of somebody else's exception may hold a secret or a row, so only its type and kind are kept."""
     if not ending.failed:
-        return Fault(AIRFLOW, "The DAG run ended before this run did. Was a task skipped, or marked as successful?")
+        return f"{IN_AIRFLOW}the DAG run ended before this run did. Was a task skipped, or marked as successful?"
     if ending.timed_out:
-        return Fault(AIRFLOW, "The DAG run timed out.")
-    subject = f"Task {ending.task_id}" if ending.task_id else "A task"
+        return f"{IN_AIRFLOW}the DAG run timed out."
+    subject = IN_AIRFLOW + (f"the task {ending.task_id}" if ending.task_id else "a task")
     if not isinstance(ending.exception, BaseException):
-        return Fault(AIRFLOW, f"{subject} failed or was killed. Its log has the reason.")
+        return f"{subject} failed or was killed. Its log has the reason."
     name = type(ending.exception).__name__
     _, phrase = recognise(f"{name}: {ending.exception}")
-    return Fault(AIRFLOW, f"{subject} failed: {name}{f' ({phrase})' if phrase else ''}.")
+    return f"{subject} failed: {name}{f' ({phrase})' if phrase else ''}."
+
+
+def _write_page(project: Project, record: RunRecord) -> None:
+    """The alert and the nightly report link to it."""
+    try:
+        write_run_page(project, record)
+    except Exception as error:  # a page must not cost the alert
+        log.warning("The run's page was not written: %s", in_words(error))

@@ -8,7 +8,7 @@ from tieout.model.check import Check
 from tieout.model.record import RunRecord, now
 from tieout.model.tolerance import SEVERITY
 from tieout.notify.background import Background
-from tieout.notify.faults import AIRFLOW, diagnose
+from tieout.notify.faults import diagnose, is_from_a_callback
 from tieout.notify.message import one_line
 from tieout.notify.news import News, is_shared, is_stand_in
 from tieout.report import wording
@@ -82,7 +82,7 @@ def _outcome(news: News, background: Background) -> str:
         return f"{wording.outcome(record)} Readers of the target see these differences now."
     if record.published or record.mode == "verify":
         return wording.outcome(record)
-    cut_short = [fault.message for fault in record.errors if fault.step == AIRFLOW]
+    cut_short = [fault.message for fault in record.errors if is_from_a_callback(fault)]
     if not record.pending and any("publish" in text or "timed out" in text for text in cut_short):
         return "It may have been publishing: the target holds either its old rows or all of the new ones."
     return f"{wording.outcome(record)} {background.age(record)}".strip()
@@ -93,14 +93,14 @@ def _findings(record: RunRecord, row_values: bool) -> list[str]:
     lines = _first([_finding(check, row_values) for check in checks], "check")
     if checks:
         causes = [
-            f"Cause: {f'{one.column} ' if one.column else ''}{one.summary}, in {wording.counted(one.rows, 'row')}"
+            f"Cause: {wording.cause(one, record.rows)}"
             + (f" (for example {one.example})" if row_values and one.example else "")
             for one in record.causes
         ]
         lines += _first(causes, "cause")
     for fault in record.errors[-3:]:
         words = fault.message if row_values else diagnose(fault, record).words
-        lines.append(words if fault.step == AIRFLOW else f"{fault.step}: {words}")
+        lines.append(words if is_from_a_callback(fault) else f"{fault.step}: {words}")
     if record.verdict == "error" and not record.errors and record.pending:
         lines.append(f"Never ran: {', '.join(record.pending)}")
     if record.accepted:
@@ -127,7 +127,7 @@ def _commands(news: News, background: Background) -> list[str]:
     if news.event not in ("failure", "late"):
         return []
     if record.pipeline in background.pipelines:
-        day = f" --date {record.day}" if record.day and record.windowed else ""
+        day = f" --date {record.day}" if background.is_by_day(record) else ""
         commands.append(f"tieout run {shlex.quote(news.pipeline)}{day}")
     kept = record.staging and now() - record.started_at < timedelta(days=3)
     if record.verdict == "fail" and kept and not record.published:

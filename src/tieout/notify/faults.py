@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tieout.model.record import Fault, RunRecord
 
-AIRFLOW = "airflow"  # the step of a fault that a callback wrote, because no task of Tieout's could
+IN_AIRFLOW = "In Airflow, "  # starts a fault that a callback wrote, because no task of Tieout's could
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,8 @@ _KINDS = (
     Kind(
         "timeout",
         "See what held it up, or allow it more time.",
-        r"timed out|(statement|task|read) ?timeout|timeout ?(expired|error)|execution time exceeded",
+        r"timed out|did not answer in time|execution time exceeded"
+        r"|(statement|task|read) ?timeout|timeout ?(expired|error)",
     ),
     Kind("out of memory", "Give the worker more memory.", r"out of memory|cannot allocate memory|MemoryError"),
 )
@@ -54,9 +55,13 @@ PASSING = Kind("passing fault", "It may not happen again: run it once more.", ""
 
 # Tieout's own words about names, which it finds before it reads a row.
 _ABOUT_NAMES = re.compile(
-    r"([\w./:@-]+: )*([Tt]here is no (connection|table|column|pipeline|schema|database|file)\b"
-    r"|Tieout has no engine|unknown (key|option) '|\S+\.(json|sql|db|duckdb|ya?ml) does not exist)"
+    r"([\w./:@-]+: )?([Tt]here is no (connection|table|column|pipeline|schema|database|file)\b"
+    r"|Tieout has no engine|unknown (key|option) '|\S+\.(json|sql|db|duckdb|ya?ml) does not exist"
+    r"|\S*/expectations/\S+\.json\b|(window|values|lag|key|reconcile(\.\w+)+): "
+    r"|Unknown placeholder|A merge needs a key"
+    r"|The target is the source|The two tables have no column|Run \S+ has (nothing staged|not passed))"
 )
+_WITHOUT_TEXT = re.compile(r"Stopped by \w+\.|Unexpected \w+\. The log has its traceback\.")
 _MISSING = re.compile(r"does not exist|doesn't exist|no such (table|column|file)|unknown (database|column)", re.I)
 _PLACE = re.compile(r"(The history store )?[\w./:@-]{1,200}(?=: )")
 _QUOTED = re.compile(r"""(?<!\w)'.*?'(?!\w)|".*?\"""", re.DOTALL)
@@ -70,6 +75,10 @@ class Diagnosis:
     words: str  # safe to show where row values are not
 
 
+def is_from_a_callback(fault: Fault) -> bool:
+    return fault.message.startswith(IN_AIRFLOW)
+
+
 def diagnose(fault: Fault, record: RunRecord) -> Diagnosis:
     """A server can quote a value anywhere in an error, so only phrases that are listed here are passed on."""
     text = fault.message[:_MOST_READ]
@@ -77,7 +86,7 @@ def diagnose(fault: Fault, record: RunRecord) -> Diagnosis:
     if not place.startswith("The history store") and place not in f"{record.source} {record.target}":
         place = ""
     kind, phrase = recognise(text)
-    if fault.step == AIRFLOW:
+    if is_from_a_callback(fault) or _WITHOUT_TEXT.fullmatch(text):
         return Diagnosis(kind, "", text)
     if _ABOUT_NAMES.match(text):
         return Diagnosis(SETUP, place, text)

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from tieout.history.alerts import fingerprint
 from tieout.model.record import RunRecord
-from tieout.notify.faults import AIRFLOW, diagnose
+from tieout.notify.faults import diagnose
 from tieout.notify.message import Event
 
 Table: TypeAlias = tuple[str, str | None]  # pipeline and part
@@ -39,7 +39,7 @@ def is_stand_in(record: RunRecord) -> bool:
 
 def is_shared(record: RunRecord) -> bool:
     """It stopped for a reason that can stop other pipelines too, such as a server that is down."""
-    if record.verdict != "error" or not record.errors or record.errors[-1].step == AIRFLOW:
+    if record.verdict != "error" or not record.errors:
         return False
     found = diagnose(record.errors[-1], record)
     return found.kind.infrastructure and bool(found.place)
