@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from croniter import croniter
 
 from tieout.config.connections import Lookup, outside_a_task
-from tieout.config.pipeline import ONCE, Pipeline
+from tieout.config.pipeline import Pipeline
 from tieout.config.project import Project, read_pipeline
 from tieout.errors import ConfigError, TieoutError
 from tieout.history import History
@@ -16,6 +16,8 @@ from tieout.model.record import RunRecord, now
 from tieout.notify.background import roughly
 from tieout.notify.dispatch import Dispatch
 from tieout.notify.news import News, of_ended_run
+
+_CLOCK_SKEW = timedelta(seconds=30)  # a worker whose clock is behind seems to start a run before it is due
 
 
 def watch(project: Project, lookup: Lookup = outside_a_task) -> None:
@@ -39,7 +41,7 @@ def watch(project: Project, lookup: Lookup = outside_a_task) -> None:
 def _scheduled(project: Project) -> Iterator[Pipeline]:
     for path in project.pipeline_files():
         with suppress(TieoutError):  # Airflow shows a file that cannot be read as an import error
-            if (pipeline := read_pipeline(path)).schedule not in (None, ONCE):
+            if croniter.is_valid((pipeline := read_pipeline(path)).schedule or ""):
                 yield pipeline
 
 
@@ -56,7 +58,7 @@ def _late(dispatch: Dispatch, history: History, pipeline: Pipeline) -> News | No
         return None
     (newest,) = history.summaries(pipeline.name, limit=1)
     grace, zone = dispatch.settings.late_after, ZoneInfo(pipeline.timezone)
-    due = croniter(pipeline.schedule or "", newest.started_at.astimezone(zone)).get_next(datetime)
+    due = croniter(pipeline.schedule or "", (newest.started_at + _CLOCK_SKEW).astimezone(zone)).get_next(datetime)
     record = RunRecord(last.id, pipeline.name, owner=pipeline.owner, tags=pipeline.tags, mode=pipeline.mode)
     if newest.id == last.id and last.finished_at is None:
         usual = timedelta(seconds=(dispatch.background.usual_seconds(last) or 0) * dispatch.settings.slow_factor)
