@@ -42,8 +42,12 @@ def database(server, tmp_path):
 
         def make(name, script=None):
             engine = name.removesuffix("_second")
-            is_embedded = engine in ("sqlite", "duckdb")
-            made = databases.embedded(engine, tmp_path) if is_embedded else databases.on_server(engine, server(name))
+            if engine == "mssql":
+                made = databases.on_sql_server()
+            elif engine in ("sqlite", "duckdb"):
+                made = databases.embedded(engine, tmp_path)
+            else:
+                made = databases.on_server(engine, server(name))
             empty = stack.enter_context(made)
             return empty.sql(script) if script else empty
 

@@ -3,7 +3,7 @@
 from itertools import product
 
 import pytest
-from support.databases import ENGINES
+from support.databases import ENGINES, MSSQL_URL
 from support.projects import failed
 
 import tieout
@@ -92,15 +92,39 @@ TYPES = {
         "json": ["""'{"z":1,"a":[1,2]}'""", "'null'", "'1.10'"],
         "int[]": ["[1, 2]", "[]", "[null]"],
     },
+    "mssql": {
+        "tinyint": ["1", "0", "255"],
+        "bigint": ["1", "-9223372036854775808", "9007199254740993"],
+        "bit": ["1", "0", "1"],
+        "decimal(38,10)": ["1.5", "-0.0000000001", "9999999999999999999999999999.9999999999"],
+        "money": ["6.9451", "-0.0001", "922337203685477.5807"],
+        "real": ["0.1", "16777215", "1e-30"],
+        "float": ["0.30000000000000004e0", "1e20", "-1.7976931348623157e308"],
+        "nvarchar(max)": ["N''", "replicate(convert(nvarchar(max), N'🙂'), 20000)", "N'it''s '"],
+        "varchar(9)": ["'0042'", "N'5€'", "'NULL'"],
+        "nchar(5)": ["N'ab'", "N''", "N' é'"],
+        "varbinary(9)": ["0x00ff5c80", "0x", "0x27"],
+        "date": ["'2024-02-29'", "'1000-01-01'", "'9999-12-31'"],
+        "datetime": ["'2024-03-31T02:30:00.003'", "'1753-01-01T00:00:00'", "'9999-12-31T23:59:59.997'"],
+        "smalldatetime": ["'2024-03-31T02:30:00'", "'1900-01-01T00:00:00'", "'2079-06-06T23:59:00'"],
+        "datetime2(7)": ["'2024-05-01 08:10:00.1234567'", "'2024-05-01'", "'1700-01-01'"],
+        "datetimeoffset(3)": ["'2024-05-01 12:00:00.25 +02:00'", "'1900-01-01 00:00:00 +00:00'", "null"],
+        "time(6)": ["'12:42:00'", "'00:00:00'", "'23:59:59.999999'"],
+        "uniqueidentifier": ["'AAAAAAAA-0000-4000-8000-00000000000F'", "null", "null"],
+        "xml": ["N'<a b=\"1\">é</a>'", "N'<a/>'", "null"],
+    },
 }
-SERVERS = [*ENGINES, "postgres_second", "mysql_second"]
+# Values that a target has no way to hold, and the nearest that it has.
+NEAREST = {"mssql": {"5e-324": "2.2250738585072014e-308"}}
+SERVERS = [*ENGINES, "postgres_second", "mysql_second", *(["mssql"] if MSSQL_URL else [])]
 PAIRS = [pair for pair in product(SERVERS, repeat=2) if not all(name.endswith("_second") for name in pair)]
 
 
-def every_type(engine):
+def every_type(engine, target=None):
     types = TYPES[engine.removesuffix("_second")]
     columns = ", ".join(f"c{index} {declared}" for index, declared in enumerate(types))
     rows = [*zip(*types.values(), strict=True), ["null"] * len(types)]
+    rows = [[NEAREST.get(target, {}).get(value, value) for value in row] for row in rows]
     values = ", ".join(f"({number}, {', '.join(row)})" for number, row in enumerate(rows))
     return f"create table t(id int primary key, {columns}); insert into t values {values}"
 
@@ -115,7 +139,7 @@ def assert_ties_out(record):
 
 @pytest.mark.parametrize(("source", "target"), PAIRS)
 def test_every_type_survives_there_and_back(database, source, target):
-    origin, copy = database(source, every_type(source)), database(target)
+    origin, copy = database(source, every_type(source, target)), database(target)
     for mode in ("replace", "replace", "merge"):  # the first creates the table
         record = tieout.copy(origin.url, "t", copy.url, "t", mode=mode)
         assert_ties_out(record)
@@ -128,9 +152,8 @@ def test_every_type_survives_there_and_back(database, source, target):
     home = database(source, every_type(source) + "; delete from t")
     assert_ties_out(tieout.copy(copy.url, "t", home.url, "t"))
     if source != "sqlite":  # which keeps any spelling
-        same = [
-            f"c{i}" for i, name in enumerate(TYPES[origin.engine]) if name not in ("json", "interval", "timestamptz")
-        ]
+        respelled = ("json", "interval", "timestamptz", "datetimeoffset(3)")
+        same = [f"c{i}" for i, name in enumerate(TYPES[origin.engine]) if name not in respelled]
         query = f"select {', '.join(same)} from t order by id"
         assert home.rows(query) == origin.rows(query)
     assert not copy.staging_tables()

@@ -35,7 +35,9 @@ class SqlEngine:
             raise ConfigError(f"{session.address.label}: there is no table '{name}'.{suggestion(name.name, known)}")
         relation = session.qualified(table.name)
         columns = session.inspect(relation, table.columns)
-        return SqlSource(session, relation, columns, table.key, table.identity, table.estimate, conditions)
+        return SqlSource(
+            session, relation, columns, table.key, table.identity, table.estimate, conditions, session.has_snapshot
+        )
 
     def target(self, destination: Destination) -> SqlTarget:
         self._begin()

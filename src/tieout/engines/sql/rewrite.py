@@ -61,10 +61,7 @@ class Rewrite:
             self._insert(f"{self._has('s.', pattern)} AND NOT EXISTS (SELECT 1 FROM {self.target} WHERE {match})")
 
     def _insert(self, where: str) -> None:
-        names, options = ", ".join(self.names), self.session.insert_options
-        self.session.execute(
-            f"INSERT INTO {self.target} ({names}){options} SELECT {names} FROM {self.staged} s WHERE {where}"
-        )
+        self.session.execute(*self.session.insert_from(self.target, self.staged, self.names, where))
 
     def _delete(self, where: str) -> None:
         quote = self.session.quote

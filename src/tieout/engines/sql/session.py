@@ -92,6 +92,7 @@ class Session(ABC):
     sizes_decimals: ClassVar[bool] = True
     ddl_commits: ClassVar[bool] = False
     indexes_staging: ClassVar[bool] = False  # for engines that would otherwise join row by row
+    has_snapshot = True  # without one, figures and rows read one after the other may disagree
 
     def __init__(self, address: Address) -> None:
         self.address = address
@@ -178,6 +179,10 @@ class Session(ABC):
     def column_definition(self, column: Column) -> str:
         collation = f" COLLATE {column.collation}" if column.collation else ""
         return f"{self.quote(column.name)} {column.declared}{collation}"
+
+    def insert_from(self, target: str, staged: str, names: Sequence[str], where: str) -> list[str]:
+        listed = ", ".join(names)
+        return [f"INSERT INTO {target} ({listed}){self.insert_options} SELECT {listed} FROM {staged} s WHERE {where}"]
 
     def update_from(self, target: str, staged: str, names: Sequence[str], match: str) -> str:
         changes = ", ".join(f"{name} = s.{name}" for name in names)
