@@ -1,11 +1,53 @@
 """The `file` section of a source or a target."""
 
-from tieout.config.fields import Settings
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from tieout.config.fields import Names, Settings, Text
+
+Format: TypeAlias = Literal["csv", "jsonl", "json", "parquet"]
+
+
+def _delimiter(given: str) -> str:
+    mark = "\t" if given in ("tab", r"\t") else given
+    if mark not in list(",;\t|^~: \x01\x1f"):
+        raise ValueError("use one of , ; | ^ ~ : or a space, tab, \\x01 or \\x1f")
+    return mark
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError(f"'{name}' is not an encoding such as utf-8, utf-16 or cp1252") from None
+    return name
+
+
+def _one_or_many(given: Any) -> Any:
+    return [given] if isinstance(given, str) else given
+
+
+Delimiter = Annotated[str, AfterValidator(_delimiter)]
 
 
 class FileReading(Settings):
-    pass
+    format: Format | None = None  # by default, from the file's name
+    types: dict[Text, Text] = Field(default_factory=dict)
+    records: Text | None = None  # where the list is in a JSON document, as data.items
+    delimiter: Delimiter | None = None
+    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8-sig"
+    skip_rows: int | None = Field(default=None, ge=0, le=1000)
+    nulls: Annotated[tuple[str, ...], BeforeValidator(_one_or_many)] = ()
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
 
 
 class FileWriting(Settings):
-    pass
+    format: Format | None = None
+    replace: bool | Literal["own"] = "own"  # overwrite any file, none, or only our own earlier output
+    group_by: Names = ()
+    max_rows: int | None = Field(default=None, gt=0)
+    delimiter: Delimiter | None = None
+    header: bool = True
+    compression: Literal["snappy", "zstd", "gzip", "none"] = "snappy"  # inside a Parquet file
