@@ -60,6 +60,13 @@ def test_only_the_querys_rows_are_checked_and_a_context_serves_again(project, wr
     assert [suites.validate(suite, RECORD, one).checks[0].status for one in (narrow, table)] == ["pass", "fail"]
 
 
+def test_a_colon_in_the_querys_text_is_not_a_parameter(project, write_suite, table):
+    suite = write_suite("orders", expect("values_to_not_be_null", column="state"), rows_where("id = 3"))
+    query = "SELECT * FROM staged WHERE length('a :b 5%') = 7 AND length('::c \\:d') = 7"
+    checks = Suites(project).validate(suite, RECORD, SqlTable(table.url, query)).checks
+    assert [check.status for check in checks] == ["fail", "fail"]
+
+
 def test_a_suite_with_no_expectations_is_an_error(project, write_suite, table):
     (check,) = Suites(project).validate(write_suite("empty"), RECORD, table).checks
     assert (check.status, check.summary) == ("error", "the suite has no expectations")

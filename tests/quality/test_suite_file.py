@@ -27,6 +27,7 @@ def test_the_starters_suites_are_valid(path):
         ([NOT_NULL, "x"], "expectation 2: expected an object"),
         ([{"type": "expect_column_values_to_be_uniqe"}], "Did you mean 'expect_column_values_to_be_unique'?"),
         ([NOT_NULL | {"kwargs": {"colum": "id"}}], "unknown key 'colum'. Did you mean 'column'?"),
+        ([{"type": "expect_column_values_to_be_of_type"}], "whose types Great Expectations cannot see"),
         ([NOT_NULL | {"kwargs": {}}], "column: field required"),
         ([NOT_NULL | {"severity": "low"}], "severity"),
         ([NOT_NULL | {"kwargs": {"column": {"$PARAMETER": "key"}}}], "'suite_parameters' has no 'key'"),

@@ -8,7 +8,7 @@ from great_expectations.core import ExpectationSuiteValidationResult, Expectatio
 from great_expectations.data_context import AbstractDataContext
 from great_expectations.expectations.expectation import Expectation
 from great_expectations.expectations.metadata_types import FailureSeverity
-from sqlalchemy import URL, make_url
+from sqlalchemy import URL, Engine, event, make_url
 
 from tieout.config.address import Address
 from tieout.model.check import Check
@@ -20,9 +20,17 @@ from tieout.report.wording import counted
 SAMPLES = 20
 EXAMPLES = 5
 MAX_TEXT = 300
-_COUNTS = ("element_count", "unexpected_count", "unexpected_percent", "missing_count", "missing_percent")
+# Each with its type, because MySQL gives counts as decimals.
+_COUNTS = {
+    "element_count": int,
+    "unexpected_count": int,
+    "unexpected_percent": float,
+    "missing_count": int,
+    "missing_percent": float,
+}
 _VALUES = ("observed_value", "partial_unexpected_list")
 _SOURCE = "staged"
+_ROWS = "tieout_rows_to_check"
 
 
 def validate_table(
@@ -46,13 +54,28 @@ def _run(context: AbstractDataContext, suite: ExpectationSuite, url: URL, query:
     # Rendered again so that '$' is percent-encoded: Great Expectations would take it for a variable.
     source = sources.add_sql(_SOURCE, connection_string=url.render_as_string(hide_password=False))
     try:
-        batch = source.add_query_asset(_SOURCE, query=query).add_batch_definition_whole_table("run").get_batch()
+        _stand_in(source.get_execution_engine().engine, query)
+        asset = source.add_query_asset(_SOURCE, query=f"SELECT * FROM {_ROWS}")
+        batch = asset.add_batch_definition_whole_table("run").get_batch()
         return list(batch.validate(suite, result_format="BASIC").results)
     finally:
         # An open connection would hold up publishing, which needs the table to itself.
         source.get_execution_engine().close()
         source.get_engine().dispose()
         sources.delete(_SOURCE)
+
+
+def _stand_in(engine: Engine, query: str) -> None:
+    """The query goes in just before the driver, because on the way there ':x' and '%' in its literals get rewritten.
+
+    Its filter would then select other rows, or none, and on no rows most expectations pass.
+    """
+    text = query.replace("%", "%%") if engine.dialect.paramstyle in ("format", "pyformat") else query
+
+    def replace(connection: Any, cursor: Any, statement: str, parameters: Any, *rest: Any) -> tuple[str, Any]:
+        return statement.replace(_ROWS, f"({text}\n) AS {_SOURCE}"), parameters
+
+    event.listen(engine, "before_cursor_execute", replace, retval=True)
 
 
 def _columns(expectation: Expectation) -> list[str]:
@@ -69,7 +92,7 @@ def _safe(expectation: Expectation, result: Any, url: URL, masked: set[str]) -> 
         password = url.password or str(url.query.get("password", ""))
         one_line = Address("", "", password=password).scrub(reason.partition("[SQL:")[0])
         return results.not_run(expectation, _capped(one_line))
-    kept = {key: result.result[key] for key in _COUNTS if key in result.result}
+    kept = {key: kind(result.result[key]) for key, kind in _COUNTS.items() if result.result.get(key) is not None}
     if not masked & {name.casefold().strip('"`[]') for name in _columns(expectation)}:
         kept |= {key: _capped(result.result[key]) for key in _VALUES if key in result.result}
     return ExpectationValidationResult(bool(result.success), expectation.configuration, kept)

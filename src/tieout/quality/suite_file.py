@@ -17,6 +17,7 @@ from tieout.report.gx_file import GxFile
 
 BUILT_IN = "reconciliation"
 _SUITE_KEYS = ("name", "expectations", "notes", "meta", "id", "suite_parameters")
+_NEED_TYPES = ("expect_column_values_to_be_of_type", "expect_column_values_to_be_in_type_list")
 _BESIDE_KWARGS = ("description", "severity", "notes", "meta")
 _EXPECTATION_KEYS = ("type", "kwargs", *_BESIDE_KWARGS, "id", "rendered_content")
 
@@ -88,6 +89,10 @@ def _expectation(entry: Any, parameters: dict[str, Any], where: str) -> Expectat
     if entry["type"] not in known:
         raise ConfigError(f"{where}: unknown type '{entry['type']}'.{suggestion(entry['type'], known)}")
     kind, where = get_expectation_impl(entry["type"]), f"{where} ({entry['type']})"
+    if entry["type"] in _NEED_TYPES:
+        raise ConfigError(
+            f"{where}: a suite reads a query, whose types Great Expectations cannot see. Use a SQL check."
+        )
     if not isinstance(kwargs := entry.get("kwargs", {}), dict):
         raise ConfigError(f"{where}: 'kwargs' must be an object of names and values.")
     _only(tuple(kind.__fields__), kwargs, where)
