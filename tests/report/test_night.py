@@ -84,6 +84,12 @@ def test_a_failed_hour_stands_until_its_rows_are_covered_again(night, add):
     assert standings(night()) == [("clicks", "pass")]
 
 
+def test_an_increment_makes_up_for_the_hours_before_it(night, add, schedule):
+    schedule("clicks", "@hourly", "incremental: {column: updated_at}")
+    add(hour_of(failing("clicks"), 3), hour_of(passing("clicks"), 23))
+    assert standings(night()) == [("clicks", "pass")]
+
+
 def test_hours_that_did_not_run_are_counted(night, add, schedule):
     schedule("clicks", "@hourly")
     add(*(hour_of(passing("clicks"), hour) for hour in range(24) if hour not in (5, 6)))

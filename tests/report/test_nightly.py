@@ -3,15 +3,14 @@ import json
 from datetime import timedelta
 
 import pytest
-import typer
 from support.records import DAY, failing, passing
 from typer.testing import CliRunner
 
-from tieout.cli import reports
+from tieout.cli import app
 from tieout.errors import ConfigError
 from tieout.history.alerts import Alert
 from tieout.model.check import Check
-from tieout.model.record import Cause, Fault, now
+from tieout.model.record import Fault, now
 from tieout.quality import Suites
 from tieout.report import links
 from tieout.report.pages import write_run_page
@@ -22,8 +21,6 @@ YESTERDAY = now().date() - timedelta(days=1)
 
 
 def command(*arguments):
-    app = typer.Typer()
-    reports.register(app)
     return CliRunner().invoke(app, arguments, catch_exceptions=False)
 
 
@@ -46,7 +43,7 @@ def test_html_json_and_csv_agree_and_hold_no_row_values(project, add, pages):
 
 @pytest.mark.parametrize("text", ["=cmd()", "+cmd()", "-cmd()", "@cmd()", "\t=cmd()", " =cmd()"])
 def test_a_formula_stays_text_in_the_csv(project, add, text):
-    add(failing(part=text, owner=text, causes=[Cause("rounded", text, 1, "rounded")], left_out=[text]))
+    add(failing(part=text, owner=text, column=text, left_out=[text]))
     with nightly_report(project, DAY, send=False).path.with_suffix(".csv").open(newline="") as file:
         (row,) = csv.DictReader(file)
     assert [row[name][: len(text) + 1] for name in ("part", "owner", "causes", "skipped")] == [f"'{text}"] * 4
@@ -58,6 +55,12 @@ def test_an_older_report_does_not_replace_the_newest(project, add, pages):
         nightly_report(project, day, send=False)
     assert "1 table ties out" in (pages / "index.html").read_text()
     assert json.loads((pages / "index.json").read_text())["day"] == str(DAY)
+
+
+def test_a_mistyped_year_does_not_take_the_index(project, pages):
+    with pytest.raises(ConfigError, match="no report for 2924"):
+        nightly_report(project, DAY.replace(year=2924), send=False)
+    assert not pages.exists()
 
 
 def test_an_undelivered_alert_is_listed_and_is_a_warning(project, add, history):
@@ -82,7 +85,7 @@ def test_the_digest_carries_the_report_with_whole_links(project, add, monkeypatc
     assert (sent["status"], sent["link"]) == ("fail", f"https://reports.example.com/nightly/{DAY}.html")
     assert sent["lines"] == [
         "1 does not tie out, 1 ties out.",
-        "employees: Does not tie out. bonus_percent: rounded from 3 to 2 places (450 rows)",
+        "employees: Does not tie out. bonus_percent: rounded from 3 to 2 places (all 450 differences)",
     ]
     assert f'href="{links.run_page(project, run)}#rows"' in sent["html"]
 

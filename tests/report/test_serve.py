@@ -13,13 +13,11 @@ from tieout.report import web
 from tieout.report.pages import write_run_page
 from tieout.report.store import open_store
 
-COMMAND = "import typer; from tieout.cli import reports; app = typer.Typer(); reports.register(app); app()"
-
 
 def test_the_command_serves_pages_on_loopback_until_interrupted(project, add):
     run = add(failing())
     write_run_page(project, run)
-    arguments = [sys.executable, "-c", COMMAND, "serve", "--port", "0"]
+    arguments = [sys.executable, "-m", "tieout", "serve", "--port", "0"]
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as server:
         try:
             (url,) = (word for word in server.stdout.readline().split() if word.startswith("http://127.0.0.1:"))

@@ -65,6 +65,12 @@ def test_failed_runs_other_tables_and_small_counts_are_no_yardstick():
     assert not warns(DAY, 3, past(DAY, lambda _: 9))
 
 
+def test_a_days_second_increment_may_be_empty():
+    earlier = past(DAY, weekly)
+    assert warns(DAY, 0, earlier, mode="merge")
+    assert not warns(DAY, 0, [*earlier, summary(DAY, 10_000)], mode="merge")
+
+
 def test_an_hour_is_compared_with_the_same_hour():
     earlier = past(DAY, lambda _: 100, hour=3) + past(DAY, lambda _: 9000, hour=14)
     start = Period.day(DAY, "UTC").start

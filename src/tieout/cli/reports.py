@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-AsJson = Annotated[bool, typer.Option("--json", help="Write one JSON object to standard output.")]
+from tieout.cli.output import AsJson, progress_bars
 
 
 def register(app: typer.Typer) -> None:
@@ -29,7 +29,8 @@ def report(
     from tieout.report import exports
     from tieout.steps.nightly import nightly_report
 
-    made = nightly_report(Project.around(), day and day.date(), send)
+    with progress_bars():  # keeps what a user's notifier prints out of the JSON
+        made = nightly_report(Project.around(), day and day.date(), send)
     night = made.night
     typer.echo(exports.as_json(night) if as_json else f"{night.day}: {night.headline}. {night.tally}")
     typer.echo(f"Report: {made.path or made.url}", err=as_json)

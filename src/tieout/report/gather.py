@@ -31,24 +31,7 @@ def gather(project: Project, day: date, at: datetime) -> Gathered:
     summaries = history.summaries(since=Period.day(day - timedelta(days=trends.DAYS), zone).start)
     tables = trends.by_table(summaries)
     records = _records(history, [run for run in summaries if run.pipeline and day_of(run) == day])
-    ran: dict[str, dict[str | None, list[RunRecord]]] = defaultdict(lambda: defaultdict(list))
-    for record in records:
-        ran[record.pipeline or ""][record.part].append(record)
-
-    lines = {(name, part): _line(runs) for name, parts in ran.items() for part, runs in parts.items()}
-    parts: dict[str, list[RunSummary]] = defaultdict(list)
-    for (name, _), runs in tables.items():
-        parts[name] += [run for run in runs if day_of(run) < day]
-    for path in project.pipeline_files():
-        try:
-            absent = _absences(read_pipeline(path), day, at, ran.get(path.stem, {}), parts[path.stem])
-        except (ConfigError, OSError):  # the message may quote the file
-            finding = f"{path.name} cannot be read. `tieout run {path.stem}` shows the mistake."
-            absent = [Line(path.stem, None, "error", findings=[finding])]
-        for line in absent:
-            table = (line.pipeline, line.part)
-            lines[table] = _joined(lines[table], line) if table in lines else line
-
+    lines = _lines(_pipelines(project), records, tables, day, at)
     for table, line in lines.items():
         if table in tables:
             earlier = [one.standing for one in trends.days(tables[table], day)[:-1]]
@@ -62,6 +45,42 @@ def gather(project: Project, day: date, at: datetime) -> Gathered:
     return Gathered(
         Night(day, at, worst_first, backfills, history.undelivered_alerts(), history.mutes()), records, tables
     )
+
+
+def _pipelines(project: Project) -> dict[str, Pipeline | None]:
+    """None for a file that cannot be read. Its message is not kept, since that may quote the file."""
+    found: dict[str, Pipeline | None] = {}
+    for path in project.pipeline_files():
+        try:
+            found[path.stem] = read_pipeline(path)
+        except (ConfigError, OSError):
+            found[path.stem] = None
+    return found
+
+
+def _lines(
+    pipelines: dict[str, Pipeline | None],
+    records: list[RunRecord],
+    tables: dict[Table, list[RunSummary]],
+    day: date,
+    at: datetime,
+) -> dict[Table, Line]:
+    ran: dict[str, dict[str | None, list[RunRecord]]] = defaultdict(lambda: defaultdict(list))
+    for record in records:
+        pipeline = pipelines.get(name := record.pipeline or "")
+        # An increment takes up whatever earlier runs left, so like a whole table it makes up for them.
+        ran[name][record.part].append(replace(record, windowed=False) if pipeline and pipeline.incremental else record)
+    earlier: dict[str, list[RunSummary]] = defaultdict(list)
+    for (name, _), runs in tables.items():
+        earlier[name] += [run for run in runs if day_of(run) < day]
+
+    lines = {(name, part): _line(runs) for name, parts in ran.items() for part, runs in parts.items()}
+    for name, pipeline in pipelines.items():
+        unread = Line(name, None, "error", findings=[f"its file cannot be read: `tieout run {name}` shows the mistake"])
+        for line in _absences(pipeline, day, at, ran[name], earlier[name]) if pipeline else [unread]:
+            table = (line.pipeline, line.part)
+            lines[table] = _joined(lines[table], line) if table in lines else line
+    return lines
 
 
 def _records(history: History, runs: list[RunSummary]) -> list[RunRecord]:
@@ -93,10 +112,7 @@ def _line(newest_first: list[RunRecord]) -> Line:
     findings = _findings(run)
     if others := sum(not one.ties_out for one in newest_first if one is not run):
         findings.append(f"{wording.counted(others, 'other run')} of this day did not tie out")
-    causes = [
-        f"{f'{cause.column}: ' if cause.column else ''}{cause.summary} ({wording.counted(cause.rows, 'row')})"
-        for cause in run.causes
-    ]
+    causes = [wording.cause(cause, run.rows) for cause in run.causes]
     return Line(
         run.pipeline or "",
         run.part,

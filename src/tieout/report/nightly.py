@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from tieout.config.project import Project
 from tieout.report import exports, links, pages, settings, shell, trends
@@ -30,7 +31,8 @@ def write_report(project: Project, day: date, at: datetime) -> Report:
     store, site = open_store(project), read_gx_file(project).sites[0].folder
     gathered = gather(project, day, at)
     night, path = gathered.night, links.nightly_path(day)
-    newest = day >= _newest_day(store)
+    # A day that has not begun must not take the index from those before it.
+    newest = _newest_day(store) <= day <= at.astimezone(ZoneInfo(settings.zone())).date()
     with ThreadPoolExecutor(WRITERS) as pool:
         for written in [pool.submit(store.write, *page) for page in _details(store, gathered, site, newest)]:
             written.result()

@@ -1,7 +1,7 @@
 """Warns of a source far from its usual size: one that lost half its rows still ties out."""
 
 from collections.abc import Iterable
-from datetime import UTC, date, timedelta
+from datetime import UTC, timedelta
 from math import sqrt
 from statistics import median
 from typing import TYPE_CHECKING
@@ -24,7 +24,13 @@ def unusual_volume(record: RunRecord, earlier: Iterable["RunSummary"]) -> Check 
     rows = record.rows.source
     if rows is None or record.day is None:
         return None
-    days = _daily_rows(record, record.day, earlier)
+    runs = _comparable(record, earlier)
+    if record.mode == "merge" and any(run.day == record.day and run.published for run in runs):
+        return None  # a second increment of the same day has only what is left
+    by_day = {
+        run.day: run.source_rows or 0 for run in runs if run.day and record.day - LOOKBACK <= run.day < record.day
+    }
+    days = dict(sorted(by_day.items()))
     counts = list(days.values())
     # Each earlier same weekday, brought to today's level, so that growth and a lasting step are not news.
     alike = [
@@ -49,21 +55,18 @@ def unusual_volume(record: RunRecord, earlier: Iterable["RunSummary"]) -> Check 
     return Check("volume", status="warn", summary=summary)
 
 
-def _daily_rows(record: RunRecord, today: date, earlier: Iterable["RunSummary"]) -> dict[date, int]:
-    """Oldest first, one run a day. A window of some hours is compared with the same hour of other days."""
+def _comparable(record: RunRecord, earlier: Iterable["RunSummary"]) -> list["RunSummary"]:
+    """Oldest first. A window of some hours is compared with the same hour of other days."""
     hourly = record.windowed and record.period and record.period.end - record.period.start < timedelta(hours=22)
     hour = record.started_at.astimezone(UTC).hour
-    rows = {
-        run.day: run.source_rows
+    return [
+        run
         for run in sorted(earlier, key=lambda run: run.started_at)
         if (run.pipeline, run.part) == (record.pipeline, record.part)
         and run.verdict in ("pass", "warn")
         and run.source_rows is not None
-        and run.day
-        and today - LOOKBACK <= run.day < today
         and (not hourly or run.started_at.astimezone(UTC).hour == hour)
-    }
-    return dict(sorted(rows.items()))
+    ]
 
 
 def _growth(counts: list[int], index: int) -> float:

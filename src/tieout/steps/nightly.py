@@ -1,11 +1,12 @@
 """The nightly step: prune, write the report, and send its digest."""
 
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tieout.config.connections import Lookup, outside_a_task
 from tieout.config.project import Project
+from tieout.errors import ConfigError
 from tieout.model.record import now
 from tieout.model.window import Period
 from tieout.notify import send_digest
@@ -20,6 +21,8 @@ def nightly_report(
 ) -> Report:
     """Report on a business day: by default yesterday, in the report's time zone."""
     at = now()
+    if day and not date(1970, 1, 1) <= day <= at.date() + timedelta(days=1):
+        raise ConfigError(f"There can be no report for {day}. Give a day that has begun, or none for yesterday.")
     if kept := settings.retention():
         retention.prune(project, at - kept)
     report = write_report(project, day or Period.day_before(at, settings.zone()).business_day, at)
