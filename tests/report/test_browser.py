@@ -101,4 +101,5 @@ def test_print_is_light_and_shows_what_is_folded(browser, project, add):
         assert "SELECT" not in page.inner_text("main")
         page.emulate_media(media="print")
         assert page.evaluate("getComputedStyle(document.body).color") == "rgb(29, 35, 41)"
+        assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(255, 255, 255)"
         assert "SELECT * FROM employees" in page.inner_text("main")
