@@ -4,12 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tieout.api import compare, copy, demo, init, publish, run
+    from tieout.api import compare, copy, demo, init, publish, run, status
     from tieout.errors import TieoutError, TransientError
     from tieout.model.record import RunRecord
+    from tieout.model.runs import Runs
 
-__all__ = ["RunRecord", "TieoutError", "TransientError", "compare", "copy", "demo", "init", "publish", "run"]
-_HOMES = {"RunRecord": "model.record", "TieoutError": "errors", "TransientError": "errors"}
+__all__ = [
+    "RunRecord",
+    "Runs",
+    "TieoutError",
+    "TransientError",
+    "compare",
+    "copy",
+    "demo",
+    "init",
+    "publish",
+    "run",
+    "status",
+]
+_HOMES = {"RunRecord": "model.record", "Runs": "model.runs", "TieoutError": "errors", "TransientError": "errors"}
 
 
 def __getattr__(name: str) -> Any:

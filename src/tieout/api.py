@@ -1,21 +1,24 @@
-"""The functions of `tieout`. Each gives a run record; only work that could not be done raises."""
+"""The functions of `tieout`. A verdict comes back in a record; only work that could not be done raises."""
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from tieout.config import yaml_file
 from tieout.config.connections import Connections
-from tieout.config.pipeline import Pipeline
+from tieout.config.pipeline import EACH_TABLE, Pipeline
 from tieout.config.project import Project
 from tieout.errors import ConfigError, TieoutError, TransientError
 from tieout.model.record import RunRecord, now
+from tieout.model.runs import Runs
 from tieout.model.selection import Progress, no_progress
 from tieout.model.window import Period
 from tieout.steps.job import Job
 
-Names = str | Sequence[str]
+Names: TypeAlias = str | Sequence[str]
+Result: TypeAlias = RunRecord | Runs  # the second for several tables or hops
 
 
 def compare(
@@ -25,17 +28,11 @@ def compare(
     target_table: str,
     key: Names | None = None,
     *,
-    ignore: Names = (),
-    where: str | None = None,
     progress: Progress = no_progress,
     **settings: Any,
-) -> RunRecord:
-    """Compare two tables, and move nothing. `where` applies to both; `settings` are a pipeline's other keys."""
-    ends = {
-        "source": {"connection": source, "table": source_table, "where": where},
-        "target": {"connection": target, "table": target_table, "where": where},
-    }
-    return _directly({"name": "compare", "mode": "verify", "key": key, **ends}, ignore, settings, progress)
+) -> Result:
+    """Compare two tables, and move nothing. For `settings`, see `direct_job`."""
+    return _directly(direct_job(source, source_table, target, target_table, key, "verify", progress, settings))
 
 
 def copy(
@@ -46,17 +43,11 @@ def copy(
     key: Names | None = None,
     mode: Literal["replace", "merge"] = "replace",
     *,
-    ignore: Names = (),
-    where: str | None = None,
     progress: Progress = no_progress,
     **settings: Any,
-) -> RunRecord:
-    """Copy a table, and publish it only if it ties out. `settings` are a pipeline's other keys."""
-    ends = {
-        "source": {"connection": source, "table": source_table, "where": where},
-        "target": {"connection": target, "table": target_table},
-    }
-    return _directly({"name": "copy", "mode": mode, "key": key, **ends}, ignore, settings, progress)
+) -> Result:
+    """Copy a table, and publish it only if it ties out. For `settings`, see `direct_job`."""
+    return _directly(direct_job(source, source_table, target, target_table, key, mode, progress, settings))
 
 
 def run(
@@ -64,19 +55,30 @@ def run(
     date: date | str | None = None,
     *,
     project: Path | str | None = None,
+    again: bool = False,
     progress: Progress = no_progress,
-) -> RunRecord:
-    """Run a pipeline as its DAG would, with no scheduler: the same checks, record, pages and alerts."""
+) -> Result:
+    """Run a pipeline as its DAG would, with no scheduler: the same checks, records, pages and alerts."""
     from tieout.notify import announce
-    from tieout.steps.recorded import run_job
+    from tieout.steps.whole import run_pipeline
 
-    is_file = pipeline.lower().endswith((".yaml", ".yml"))
-    found = Project.around(project or (pipeline if is_file else None))
-    settings = found.pipeline(Path(pipeline).stem if is_file else pipeline)
-    period = Period.day(_day(date), settings.timezone) if date else Period.day_before(now(), settings.timezone)
-    record = run_job(found, Job(settings, period, Connections(found.root), backfill=bool(date), progress=progress))
-    announce(found, [record])
-    return _unless_in_error(record)
+    found, job = pipeline_job(pipeline, date, project, progress)
+    runs = run_pipeline(found, job, again)
+    announce(found, runs.records)
+    return _result(job, runs)
+
+
+def status(pipeline: str, date: date | str | None = None, *, project: Path | str | None = None) -> Runs:
+    """The newest record of each table or hop for a business day, and those that have none."""
+    from tieout.steps.tables import list_tables
+    from tieout.steps.whole import latest
+
+    found, job = pipeline_job(pipeline, date, project)
+    records = latest(found, job, whole_day=True)
+    parts = list_tables(job) if job.pipeline.source.tables else [part or "" for part in job.pipeline.hops()]
+    return Runs(
+        [records[part] for part in parts if part in records], [], [p or pipeline for p in parts if p not in records]
+    )
 
 
 def publish(run: str, accept: str, *, project: Path | str | None = None) -> RunRecord:
@@ -105,17 +107,53 @@ def demo(folder: Path | str = "tieout-demo") -> list[RunRecord]:
     return run_demo(Path(folder))
 
 
-def _directly(given: dict[str, Any], ignore: Names, settings: Mapping[str, Any], progress: Progress) -> RunRecord:
+def pipeline_job(
+    pipeline: str, day: date | str | None, project: Path | str | None = None, progress: Progress = no_progress
+) -> tuple[Project, Job]:
+    is_file = pipeline.lower().endswith((".yaml", ".yml"))
+    found = Project.around(project or (pipeline if is_file else None))
+    settings = found.pipeline(Path(pipeline).stem if is_file else pipeline)
+    period = Period.day(_day(day), settings.timezone) if day else Period.day_before(now(), settings.timezone)
+    return found, Job(settings, period, Connections(found.root), backfill=bool(day), progress=progress)
+
+
+def direct_job(
+    source: str,
+    source_table: str,
+    target: str,
+    target_table: str,
+    key: Names | None,
+    mode: str,
+    progress: Progress,
+    settings: Mapping[str, Any],
+) -> Job:
+    """`settings` are `ignore`, `where`, `exclude`, `source_settings`, `target_settings`, and a pipeline's own keys."""
+    rest = dict(settings)
+    if lacking := rest.keys() & {"checks", "expectations", "then", "dashboard"}:
+        raise ConfigError(f"'{lacking.pop()}' needs a project. Put it in a pipeline, and use `run`.")
+    where, exclude = rest.pop("where", None), rest.pop("exclude", ())
+    # For files, a pattern names the parts of one table.
+    is_many = EACH_TABLE in target_table and re.search(r"[*?,]", source_table) and not _holds_files(source)
+    tables = {"tables" if is_many else "table": source_table, "exclude": exclude}
+    given = {
+        "source": {"connection": source, **tables, "where": where} | rest.pop("source_settings", {}),
+        "target": {"connection": target, "table": target_table, "where": where if mode == "verify" else None}
+        | rest.pop("target_settings", {}),
+        "reconcile": {"ignore": rest.pop("ignore", ())} | rest.pop("reconcile", {}),
+    }
+    name = "compare" if mode == "verify" else "copy"
+    pipeline = yaml_file.validate(Pipeline, {"name": name, "mode": mode, "key": key, **given, **rest})
+    return Job(pipeline, Period.day_before(now(), pipeline.timezone), progress=progress)
+
+
+def _holds_files(connection: str) -> bool:
+    return Connections().address(connection).engine in ("folder", "s3")
+
+
+def _directly(job: Job) -> Result:
     from tieout.steps.direct import run_directly
 
-    if lacking := settings.keys() & {"checks", "expectations"}:
-        raise ConfigError(f"'{lacking.pop()}' needs a project. Put it in a pipeline, and use `run`.")
-    given["reconcile"] = {"ignore": ignore}
-    for name, value in settings.items():
-        name = name.removesuffix("_settings")
-        given[name] = given[name] | value if isinstance(given.get(name), dict) else value
-    pipeline = yaml_file.validate(Pipeline, given)
-    return _unless_in_error(run_directly(Job(pipeline, Period.day_before(now(), pipeline.timezone), progress=progress)))
+    return _result(job, run_directly(job))
 
 
 def _day(given: date | str) -> date:
@@ -125,7 +163,10 @@ def _day(given: date | str) -> date:
         raise ConfigError(f"'{given}' is not a date. Write it as YYYY-MM-DD.") from None
 
 
-def _unless_in_error(record: RunRecord) -> RunRecord:
+def _result(job: Job, runs: Runs) -> Result:
+    if job.pipeline.source.tables or job.pipeline.then or len(runs.records) > 1:
+        return runs
+    (record,) = runs.records
     if record.verdict == "error" and record.errors:
         fault = record.errors[0]
         error = (TransientError if fault.transient else TieoutError)(fault.message)

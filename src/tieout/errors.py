@@ -16,7 +16,7 @@ class TransientError(TieoutError):
 
 
 class ConfigError(TieoutError):
-    """A mistake in a pipeline, a suite, a check or a call."""
+    """A mistake in a pipeline, a suite, a check or a call. Alerts show it whole, so it quotes no row's value."""
 
 
 class RejectedError(TieoutError):

@@ -10,30 +10,41 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
+    from tieout.api import Result
     from tieout.model.record import RunRecord
     from tieout.model.selection import Progress
+    from tieout.steps.job import Job
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, on failure too.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the plan and the DDL, and change nothing.")]
 
 
-def show(record: "RunRecord", as_json: bool) -> int:
+def show(record: "Result", as_json: bool) -> int:
     """Gives the exit status."""
-    from tieout.model.record import EXIT_STATUS
+    from tieout.model.record import EXIT_STATUS, RunRecord
 
     if as_json:
         print(json.dumps(record.as_dict()))
     else:
         from rich.console import Console
 
-        from tieout.report.terminal import rendered
+        from tieout.report.terminal import rendered, rendered_runs
 
         console = Console(highlight=False)
         console.width = console.width if console.is_terminal else 160
         with console.capture() as capture:
-            console.print(rendered(record))
+            console.print(rendered(record) if isinstance(record, RunRecord) else rendered_runs(record))
         encoding = sys.stdout.encoding
         print(re.sub(r" +$", "", capture.get(), flags=re.M).encode(encoding, "replace").decode(encoding), end="")
     return EXIT_STATUS[record.verdict]
+
+
+def show_plan(job: "Job", as_json: bool) -> int:
+    from tieout.steps.dry_run import dry_run
+
+    plan = "\n".join(dry_run(job))
+    print(json.dumps({"plan": plan}) if as_json else plan.rstrip())
+    return 0
 
 
 def fail(message: str, record: "RunRecord | None" = None) -> int:
@@ -61,7 +72,7 @@ def progress_bars() -> Iterator["Progress"]:
     columns = (
         bar.TextColumn("{task.description}", markup=False),
         bar.BarColumn(),
-        bar.TextColumn("{task.completed:,} rows"),
+        bar.TextColumn("{task.completed:,}"),
         bar.TimeRemainingColumn(),
     )
     with bar.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=5) as bars:

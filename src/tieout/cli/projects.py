@@ -6,28 +6,42 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import tieout
-from tieout.cli.output import AsJson, progress_bars, show
+from tieout.cli.output import AsJson, DryRun, progress_bars, show, show_plan
 
 if TYPE_CHECKING:
-    from tieout.model.record import RunRecord
+    from tieout.api import Result
+    from tieout.config.project import Project
+
+PipelineName = Annotated[str, typer.Argument(help="The name of a file in dags/.", show_default=False)]
+Day = Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="The business day. Default: yesterday.")]
 
 
 def register(app: typer.Typer) -> None:
-    for command in (run, publish, init, demo):
+    for command in (run, status, publish, init, demo):
         app.command()(command)
 
 
 def run(
-    pipeline: Annotated[str, typer.Argument(help="The name of a file in dags/.", show_default=False)],
-    date: Annotated[
-        str | None, typer.Option(metavar="YYYY-MM-DD", help="The business day. Default: yesterday.")
-    ] = None,
+    pipeline: PipelineName,
+    date: Day = None,
+    again: Annotated[bool, typer.Option("--again", help="Of many tables, also those that are done.")] = False,
+    dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> int:
     """Run a pipeline as its DAG would, with no scheduler."""
+    from tieout.api import pipeline_job
+
+    project, job = pipeline_job(pipeline, date)
+    if dry_run:
+        return show_plan(job, as_json)
     with progress_bars() as progress:
-        record = tieout.run(pipeline, date, progress=progress)
-    return _show_with_links(record, as_json)
+        result = tieout.run(pipeline, date, again=again, progress=progress)
+    return _show_with_link(project, result, as_json)
+
+
+def status(pipeline: PipelineName, date: Day = None, as_json: AsJson = False) -> int:
+    """Show the progress and the result of each table of a pipeline."""
+    return show(tieout.status(pipeline, date), as_json)
 
 
 def publish(
@@ -36,13 +50,15 @@ def publish(
     as_json: AsJson = False,
 ) -> int:
     """Publish a run that did not tie out."""
-    return _show_with_links(tieout.publish(run, accept), as_json)
+    from tieout.config.project import Project
+
+    return _show_with_link(Project.around(), tieout.publish(run, accept), as_json)
 
 
 def init(folder: Annotated[Path, typer.Argument()] = Path()) -> None:
     """Start a project, with sample pipelines that run as they are."""
     written = tieout.init(folder)
-    typer.echo(f"Wrote {len(written)} files in {folder.resolve()}. There, try: tieout run sample_orders")
+    typer.echo(f"Wrote {len(written)} files in {folder.resolve()}. There, try: tieout run orders")
 
 
 def demo(folder: Annotated[Path, typer.Argument()] = Path("tieout-demo")) -> None:
@@ -50,11 +66,10 @@ def demo(folder: Annotated[Path, typer.Argument()] = Path("tieout-demo")) -> Non
     tieout.demo(folder)
 
 
-def _show_with_links(record: "RunRecord", as_json: bool) -> int:
-    from tieout.config.project import Project
+def _show_with_link(project: "Project", result: "Result", as_json: bool) -> int:
     from tieout.report import links
 
-    status = show(record, as_json)
-    if not as_json:
-        typer.echo(f"  Run {record.id}: {links.run_page(Project.around(), record)}")
-    return status
+    exit_status = show(result, as_json)
+    if not as_json and isinstance(result, tieout.RunRecord):
+        typer.echo(f"  Run {result.id}: {links.run_page(project, result)}")
+    return exit_status

@@ -5,13 +5,16 @@ from typing import Annotated, Literal
 import typer
 
 import tieout
-from tieout.cli.output import AsJson, progress_bars, show
+from tieout.cli.output import AsJson, DryRun, progress_bars, show, show_plan
 
 Source = Annotated[str, typer.Argument(help="A connection's name, a URL or a folder.", show_default=False)]
 Target = Annotated[str, typer.Argument(help="A connection's name, a URL or a folder.", show_default=False)]
-Table = Annotated[str, typer.Argument(help="table, schema.table, or a file's name.", show_default=False)]
+Table = Annotated[
+    str, typer.Argument(help="table, schema.table, a file's name, or a pattern such as '*'.", show_default=False)
+]
 Key = Annotated[str | None, typer.Option(metavar="A,B", help="Columns that name a row. Default: the primary key.")]
 Ignore = Annotated[str, typer.Option(metavar="A,B", help="Columns to leave out of the comparison.", show_default=False)]
+Exclude = Annotated[str, typer.Option(metavar="A,B*", help="Tables to leave out of a pattern.", show_default=False)]
 
 
 def register(app: typer.Typer) -> None:
@@ -26,6 +29,7 @@ def compare(
     target_table: Table,
     key: Key = None,
     ignore: Ignore = "",
+    exclude: Exclude = "",
     where: Annotated[str | None, typer.Option(metavar="SQL", help="A condition for both tables.")] = None,
     rows: Annotated[bool, typer.Option(help="Compare every value, and not only the figures.")] = True,
     as_json: AsJson = False,
@@ -34,7 +38,7 @@ def compare(
     with progress_bars() as progress:
         record = tieout.compare(
             source, source_table, target, target_table, key,
-            ignore=ignore, where=where, progress=progress, reconcile={"rows": rows},
+            ignore=ignore, exclude=exclude, where=where, progress=progress, reconcile={"rows": rows},
         )  # fmt: skip
     return show(record, as_json)
 
@@ -47,14 +51,22 @@ def copy(
     key: Key = None,
     mode: Annotated[Literal["replace", "merge"], typer.Option(help="Replace all rows, or merge by key.")] = "replace",
     ignore: Ignore = "",
+    exclude: Exclude = "",
     where: Annotated[str | None, typer.Option(metavar="SQL", help="A condition for the source.")] = None,
     allow: Annotated[str, typer.Option(metavar="shrink,cascade", help="Guards to lift.", show_default=False)] = "",
+    dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> int:
     """Copy a table, and publish it only if it ties out."""
+    from tieout.api import direct_job
+    from tieout.model.selection import no_progress
+
+    ends, settings = (
+        (source, source_table, target, target_table),
+        {"ignore": ignore, "exclude": exclude, "where": where, "allow": allow},
+    )
+    if dry_run:
+        return show_plan(direct_job(*ends, key, mode, no_progress, settings), as_json)
     with progress_bars() as progress:
-        record = tieout.copy(
-            source, source_table, target, target_table, key, mode,
-            ignore=ignore, where=where, progress=progress, allow=allow,
-        )  # fmt: skip
+        record = tieout.copy(*ends, key, mode, progress=progress, **settings)
     return show(record, as_json)

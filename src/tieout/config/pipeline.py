@@ -1,58 +1,21 @@
-"""A pipeline: one table, its way from source to target, and its checks."""
+"""A pipeline: a table, its way from source to target, and its checks."""
 
-from datetime import date, timedelta
+import re
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from tieout.config.fields import Duration, FileName, Names, Settings, Text, Zone, listed
-from tieout.config.files import FileReading, FileWriting
-from tieout.config.http import HttpRequest
+from tieout.config.ends import SourceSettings, TargetSettings
+from tieout.config.fields import FileName, Names, Settings, Text, listed
+from tieout.config.naming import Naming
 from tieout.config.reconciliation import Reconciliation
 from tieout.config.rows import Incremental, Lag, Limits, Transform, ValueRule, Window
+from tieout.config.schedule import Scheduled
 from tieout.model.record import RECONCILE, Mode
 from tieout.model.staging import Guard
 
 DEFAULT_CHECK = "staged_row_count"
-ONCE = "@once"
-
-
-class SourceSettings(Settings):
-    connection: Text = Field(repr=False)
-    table: Text | None = None
-    query: Text | None = None
-    where: Text | None = None
-    columns: Names = ()
-    rename: dict[Text, Text] = Field(default_factory=dict)
-    file: FileReading | None = None
-    http: HttpRequest | None = None
-
-    @model_validator(mode="after")
-    def _table_or_query(self) -> Self:
-        if (self.table is None) == (self.query is None):
-            raise ValueError("give either 'table' or 'query'")
-        return self
-
-    @property
-    def options(self) -> dict[str, Any]:
-        section = self.file or self.http
-        return section.model_dump(mode="json") if section else {}
-
-
-class TargetSettings(Settings):
-    connection: Text = Field(repr=False)
-    table: Text
-    where: Text | None = None
-    staging_schema: Text | None = None
-    add_columns: bool = False
-    types: dict[Text, Text] = Field(default_factory=dict)
-    partition: Text | None = None
-    file: FileWriting | None = None
-
-    @property
-    def options(self) -> dict[str, Any]:
-        partition = {"partition": self.partition} if self.partition else {}
-        return partition | (self.file.model_dump(mode="json") if self.file else {})
+EACH_TABLE = "*"
 
 
 class SqlCheck(Settings):
@@ -69,60 +32,76 @@ class SqlCheck(Settings):
         return f"check_{self.name}"
 
 
-class Pipeline(Settings):
-    name: FileName
-    description: str | None = None
-    source: SourceSettings
-    target: TargetSettings
+SuiteNames = Annotated[tuple[FileName, ...], BeforeValidator(listed)]
+SqlChecks = Annotated[tuple[SqlCheck, ...], BeforeValidator(listed)]
+
+
+class TableSettings(Settings):
+    """What one table of many, or a later hop, can set for itself."""
+
     mode: Mode = "replace"
     key: Names | None = None
     window: Window | None = None
+    values: dict[Text, ValueRule] = Field(default_factory=dict)
+    reconcile: Reconciliation = Field(default_factory=Reconciliation)
+    allow: Annotated[tuple[Guard, ...], BeforeValidator(listed)] = ()
+
+    def own(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
+
+class Hop(TableSettings):
+    target: TargetSettings
+    expectations: SuiteNames = ()
+    checks: SqlChecks = ()
+
+
+class Pipeline(TableSettings, Scheduled):
+    source: SourceSettings
+    target: TargetSettings
     incremental: Incremental | None = None
     lag: Lag | None = None
-    values: dict[Text, ValueRule] = Field(default_factory=dict)
+    names: Naming | None = None
     transform: Transform | None = None
     limits: Limits = Field(default_factory=Limits)
-    allow: Annotated[tuple[Guard, ...], BeforeValidator(listed)] = ()
-    reconcile: Reconciliation = Field(default_factory=Reconciliation)
-    expectations: Annotated[tuple[FileName, ...], BeforeValidator(listed)] = ()
-    checks: Annotated[tuple[SqlCheck, ...], BeforeValidator(listed)] = ()
-    schedule: Text | None = None
-    timezone: Zone = "UTC"
-    start_date: date | None = None
-    catchup: bool = False
-    retries: int = Field(default=2, ge=0)
-    retry_delay: Duration = timedelta(minutes=5)
-    timeout: Duration | None = None
-    pool: Text | None = None
-    owner: Text | None = None
-    tags: Names = ()
+    expectations: SuiteNames = ()
+    checks: SqlChecks = ()
+    per_table: dict[Text, TableSettings] = Field(default_factory=dict)
+    then: Annotated[tuple[Hop, ...], BeforeValidator(lambda one: [one] if isinstance(one, dict) else one)] = ()
+    dashboard: FileName | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _increments_merge(cls, given: Any) -> Any:
         return {"mode": "merge"} | given if isinstance(given, dict) and given.get("incremental") else given
 
-    @field_validator("schedule")
-    @classmethod
-    def _is_cron(cls, schedule: str | None) -> str | None:
-        if schedule in (None, ONCE):
-            return schedule
-        from croniter import croniter
-
-        if not croniter.is_valid(schedule):
-            raise ValueError(f"'{schedule}' is not a cron line such as \"0 1 * * *\", nor @daily, @hourly or @once")
-        return schedule
-
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:
-        if self.target.where and self.mode != "verify":
-            raise ValueError("target.where is for 'mode: verify'. To replace part of a table, use 'window'")
-        if self.incremental and (self.mode != "merge" or self.window):
-            raise ValueError("'incremental' merges what is new. Remove 'mode' and 'window'")
-        if self.lag and self.mode != "verify":
-            raise ValueError("'lag' is for 'mode: verify'. A transfer reads one snapshot, and has no lag")
-        if self.catchup and not self.start_date:
-            raise ValueError("'catchup' needs a 'start_date'")
+        is_verify, has_many = self.mode == "verify", bool(self.source.tables)
+        mistakes = {
+            "target.where is for 'mode: verify'. To replace part of a table, use 'window'": (
+                self.target.where and not is_verify
+            ),
+            "'incremental' merges what is new. Remove 'mode' and 'window'": (
+                self.incremental and (self.mode != "merge" or self.window)
+            ),
+            "'lag' is for 'mode: verify'. A transfer reads one snapshot, and has no lag": self.lag and not is_verify,
+            "with 'source.tables', target.table needs a * for each table's name, as in ods_*": (
+                has_many and EACH_TABLE not in self.target.table
+            ),
+            "'per_table' goes with 'source.tables'": self.per_table and not has_many,
+            "'then' and 'dashboard' follow one table that is moved": (
+                (self.then or self.dashboard) and (has_many or is_verify)
+            ),
+            "'purge_after' needs a later hop under 'then', and {{ day }} in target.table": (
+                self.target.purge_after is not None and not (self.then and "{{" in self.target.table)
+            ),
+            "a table of many cannot change between 'verify' and moving": any(
+                (own.own().get("mode", self.mode) == "verify") != is_verify for own in self.per_table.values()
+            ),
+        }
+        if mistake := next(filter(mistakes.get, mistakes), None):
+            raise ValueError(mistake)
         return self
 
     @property
@@ -135,6 +114,33 @@ class Pipeline(Settings):
     def required_steps(self) -> list[str]:
         suites = [suite_step(name) for name in self.expectations]
         return [RECONCILE, *suites, *(check.step for check in self.sql_checks)]
+
+    def hops(self) -> dict[str | None, "Pipeline"]:
+        """Each hop as a pipeline of its own, by name. A later one reads what the one before it published."""
+        if not self.then:
+            return {None: self}
+        chain = [self]
+        for hop in self.then:
+            source = SourceSettings(connection=chain[-1].target.connection, table=chain[-1].target.table)
+            kept = {name: getattr(chain[-1], name) for name in (*Scheduled.model_fields, "key", "window", "limits")}
+            masks = Reconciliation(mask=self.reconcile.mask)
+            chain.append(Pipeline.model_construct(**{**kept, "source": source, "reconcile": masks, **hop.own()}))
+        names = [hop.target.connection if re.fullmatch(r"\w+", hop.target.connection) else "" for hop in chain]
+        is_telling = all(names) and len(set(names)) == len(names)
+        return {f"to_{names[index]}" if is_telling else f"hop_{index + 1}": hop for index, hop in enumerate(chain)}
+
+    def for_table(self, table: str) -> "Pipeline":
+        """One of `source.tables`."""
+        bare = (
+            table.rpartition(".")[2].strip('"') if any("." in one for one in self.source.tables) else table.strip('"')
+        )
+        name = self.names.applied(bare) if self.names else bare
+        ends = {
+            "source": self.source.model_copy(update={"table": table}),
+            "target": self.target.model_copy(update={"table": self.target.table.replace(EACH_TABLE, name)}),
+        }
+        own = self.per_table.get(table) or self.per_table.get(bare)
+        return self.model_copy(update=ends | (own.own() if own else {}))
 
 
 def suite_step(name: str) -> str:

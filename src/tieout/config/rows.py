@@ -70,5 +70,13 @@ class Transform(Settings):
         return self
 
 
+class Batch(Settings):
+    tables: int = Field(gt=0)
+    every: Duration
+
+
 class Limits(Settings):
     rows_per_second: int | None = Field(default=None, gt=0)
+    tables_at_once: int = Field(default=4, gt=0)
+    batch: Batch | None = None
+    never_shrink: bool = False

@@ -1,5 +1,6 @@
 """Reading YAML into settings, with mistakes reported by file, line and key."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, get_args
@@ -110,7 +111,13 @@ def _explain(model: type[BaseModel], problem: ErrorDetails) -> str:
 
 def _keys(model: type[BaseModel], names: list[str]) -> list[str]:
     for name in names:
-        annotation = model.model_fields[name].annotation
-        candidates = (annotation, *get_args(annotation))
-        model = next(one for one in candidates if isinstance(one, type) and issubclass(one, BaseModel))
+        if name in model.model_fields:  # or else it is the user's own, such as a column's
+            model = next(_models_in(model.model_fields[name].annotation), model)
     return list(model.model_fields)
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and not get_args(annotation) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)

@@ -19,7 +19,8 @@ def refuse_shrinking(staging: Staging, covered: int) -> None:
     rows = staging.digest.rows
     if "shrink" in staging.allow or not covered:
         return
-    if rows == 0 or (covered >= SHRINK_FROM_ROWS and rows * 2 < covered):
+    is_halved = covered >= SHRINK_FROM_ROWS and rows * 2 < covered
+    if rows == 0 or is_halved or (staging.never_shrink and rows < covered):
         harm = f"shrink it from {covered:,} rows to {rows:,}" if rows else f"empty it of {covered:,} row(s)"
         what = "this part of the target" if staging.scope else "the target"
         raise RefusedError("shrink", f"replacing {what} would {harm}. If that is meant, allow 'shrink'")

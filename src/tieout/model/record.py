@@ -79,6 +79,7 @@ class Fault:
     step: str
     message: str  # never holds a secret, but a server's words in it may quote a value
     transient: bool = False
+    setup: bool = False  # a mistake in the settings, in Tieout's own words, which quote no value
 
 
 def now() -> datetime:

@@ -59,6 +59,7 @@ class Staging:
     null_keys: bool = False
     scope: tuple[Filter, ...] = ()  # the part of the target that a replace covers
     allow: tuple[Guard, ...] = ()
+    never_shrink: bool = False
     parts: tuple[Part, ...] = ()
 
     @property

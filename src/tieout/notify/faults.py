@@ -53,14 +53,6 @@ SETUP = Kind("set-up mistake", "Correct it, then run it again.", "", infrastruct
 UNKNOWN = Kind("error", "", "", infrastructure=False)
 PASSING = Kind("passing fault", "It may not happen again: run it once more.", "")
 
-# Tieout's own words about names, which it finds before it reads a row.
-_ABOUT_NAMES = re.compile(
-    r"([\w./:@-]+: )?([Tt]here is no (connection|table|column|pipeline|schema|database|file)\b"
-    r"|Tieout has no engine|unknown (key|option) '|\S+\.(json|sql|db|duckdb|ya?ml) does not exist"
-    r"|\S*/expectations/\S+\.json\b|(window|values|lag|key|reconcile(\.\w+)+): "
-    r"|Unknown placeholder|A merge needs a key"
-    r"|The target is the source|The two tables have no column|Run \S+ has (nothing staged|not passed))"
-)
 _WITHOUT_TEXT = re.compile(r"Stopped by \w+\.|Unexpected \w+\. The log has its traceback\.")
 _MISSING = re.compile(r"does not exist|doesn't exist|no such (table|column|file)|unknown (database|column)", re.I)
 _PLACE = re.compile(r"(The history store )?[\w./:@-]{1,200}(?=: )")
@@ -88,7 +80,7 @@ def diagnose(fault: Fault, record: RunRecord) -> Diagnosis:
     kind, phrase = recognise(text)
     if is_from_a_callback(fault) or _WITHOUT_TEXT.fullmatch(text):
         return Diagnosis(kind, "", text)
-    if _ABOUT_NAMES.match(text):
+    if fault.setup:
         return Diagnosis(SETUP, place, text)
     if kind is UNKNOWN and (missing := _MISSING.search(text)):
         kind, phrase = SETUP, f"something that it needs is missing ({missing[0].lower()})"

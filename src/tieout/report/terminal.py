@@ -11,7 +11,8 @@ from rich.text import Text
 
 from tieout.model.check import FIGURES, Check
 from tieout.model.record import RunRecord, Sample
-from tieout.model.tolerance import Status
+from tieout.model.runs import Runs
+from tieout.model.tolerance import SEVERITY, Status
 from tieout.report import wording
 
 MARKS: dict[Status, tuple[str, str]] = {
@@ -42,6 +43,40 @@ def rendered(record: RunRecord) -> RenderableType:
         *(Padding.indent(part, 2) for part in _sections(record)),
     ]
     return Group(*(Padding(section, (0, 0, 1, 0), expand=False) for section in sections[:-1]), sections[-1])
+
+
+def rendered_runs(runs: Runs) -> RenderableType:
+    """A line for each table or hop, and then the whole record of the first few that are in trouble."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim", border_style="dim")
+    for heading in ("", "Part", "Rows", "Time", "Result"):
+        table.add_column(heading, justify="right" if heading in ("Rows", "Time") else "left", overflow="fold")
+    records = [*runs.earlier, *runs.records]
+    for record in records:
+        rows = "" if record.rows.source is None else f"{record.rows.source:,}"
+        result = _result(record) + (" (in an earlier run)" if record in runs.earlier else "")
+        table.add_row(
+            mark(record.verdict),
+            inert(record.part or record.target),
+            rows,
+            f"{sum(record.seconds.values()):.1f} s",
+            inert(result),
+        )
+    for part in runs.waiting:
+        table.add_row("", inert(part), "", "", Text("has not run", "dim"))
+    good, troubled = sum(record.ties_out for record in records), [one for one in runs.records if one.verdict == "fail"]
+    total = Text.assemble(mark(runs.verdict), (f" {good:,} of {len(records) + len(runs.waiting):,} tie out", "bold"))
+    return Group(*(Padding(rendered(record), (0, 0, 1, 0), expand=False) for record in troubled[:3]), table, "", total)
+
+
+def _result(record: RunRecord) -> str:
+    worst = max(record.checks, key=lambda check: SEVERITY[check.status], default=None)
+    if record.errors:
+        return record.errors[0].message
+    if not record.finished_at and record.verdict != "fail":
+        return "under way"
+    if worst and worst.status != "pass":
+        return ("published; " if record.published else "") + wording.finding(worst)
+    return "published" if record.published else "ties out"
 
 
 def _sections(record: RunRecord) -> Iterator[RenderableType]:

@@ -1,9 +1,9 @@
 """One table's transfer for one period."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, tzinfo
 from time import perf_counter
 from zoneinfo import ZoneInfo
@@ -11,11 +11,13 @@ from zoneinfo import ZoneInfo
 from tieout.config.address import Address, without_secrets
 from tieout.config.connections import Connections
 from tieout.config.pipeline import Pipeline
+from tieout.config.reconciliation import Reconciliation
 from tieout.errors import ConfigError, TieoutError, TransientError, suggestion
 from tieout.model.record import Fault, RunRecord, new_run_id
 from tieout.model.selection import Progress, Selection, no_progress
 from tieout.model.staging import Destination
 from tieout.model.window import Period
+from tieout.types.column import Column
 
 # PostgreSQL's array literals also start with two braces, so only a lower-case word counts.
 _PLACEHOLDER = re.compile(r"(?<!\{)\{\{ *([a-z_]+) *\}\}|\$\{(?:bdp\.system\.)?bizdate\}")
@@ -29,6 +31,13 @@ class Job:
     part: str | None = None
     backfill: bool = False  # the user chose the day
     progress: Progress = no_progress
+
+    def for_part(self, part: str | None) -> "Job":
+        """One table of many, or one hop."""
+        whole = self.pipeline
+        return replace(
+            self, pipeline=whole.for_table(part) if whole.source.tables and part else whole.hops()[part], part=part
+        )
 
     @property
     def dates(self) -> dict[str, str]:
@@ -75,6 +84,16 @@ class Job:
             without_secrets(given.connection), self.dated(given.table), given.staging_schema, given.options
         )
 
+    def reconciliation(self, columns: Sequence[Column]) -> Reconciliation:
+        """In a pipeline of many tables, a column to ignore or to mask need not be in each."""
+        given = self.pipeline.reconcile
+        if not self.pipeline.source.tables:
+            return given
+        known = {column.name.casefold() for column in columns}
+        names = {"ignore": given.ignore, "mask": given.mask}
+        present = {key: tuple(name for name in listed if name.casefold() in known) for key, listed in names.items()}
+        return given.model_copy(update=present)
+
     def new_record(self) -> RunRecord:
         pipeline = self.pipeline
         return RunRecord(
@@ -113,7 +132,7 @@ def recording(record: RunRecord, step: str) -> Iterator[None]:
 
 def fault_of(error: BaseException, step: str) -> Fault:
     if isinstance(error, TieoutError):
-        return Fault(step, str(error), isinstance(error, TransientError))
+        return Fault(step, str(error), isinstance(error, TransientError), isinstance(error, ConfigError))
     if not isinstance(error, Exception):
         return Fault(step, f"Stopped by {type(error).__name__}.")
     return Fault(step, f"Unexpected {type(error).__name__}. The log has its traceback.")  # its text may hold a secret

@@ -126,7 +126,7 @@ def _merge(record: RunRecord, result: RunRecord, step: str) -> None:
         record.checks = [*result.checks, *judged] if step == RECONCILE else [*kept, *result.checks]
 
 
-def run_job(project: Project, job: Job, suites: Suites | None = None) -> RunRecord:
+def run_job(project: Project, job: Job, suites: Suites | None = None, publishes: bool = True) -> RunRecord:
     """What the DAG does, in one process. An error is returned in the record."""
     steps, record = Steps(project, job), job.new_record()
     try:
@@ -137,7 +137,7 @@ def run_job(project: Project, job: Job, suites: Suites | None = None) -> RunReco
             for check in job.pipeline.sql_checks:
                 with suppress(TieoutError):
                     steps.check(record.id, check)
-            if record.staging and steps.history.get(record.id).ties_out:
+            if publishes and record.staging and steps.history.get(record.id).ties_out:
                 steps.publish(record.id)
     finally:
         record = steps.finish(record.id)

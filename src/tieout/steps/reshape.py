@@ -7,6 +7,7 @@ from decimal import ROUND_HALF_UP, Decimal
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tieout.config.naming import Naming
 from tieout.config.rows import ValueRule
 from tieout.engines.batches import text_batch
 from tieout.engines.protocols import Source
@@ -34,11 +35,13 @@ class Reshaped:
         inner: Source,
         chosen: Sequence[str] = (),
         rename: Mapping[str, str] | None = None,
+        naming: Naming | None = None,
         rules: Mapping[str, ValueRule] | None = None,
         constants: Mapping[str, str] | None = None,
     ) -> "Reshaped":
         kept = [require(inner.columns, name, "source.columns") for name in chosen] or inner.columns
-        new_names = {require(kept, old, "source.rename").name: new for old, new in (rename or {}).items()}
+        new_names = {column.name: naming.applied(column.name) for column in kept} if naming else {}
+        new_names |= {require(kept, old, "source.rename").name: new for old, new in (rename or {}).items()}
         columns = [replace(column, name=new_names.get(column.name, column.name)) for column in kept]
         origins = {column.name: origin for column, origin in zip(columns, kept, strict=True)}
         ruled = {require(columns, name, "values").name: rule for name, rule in (rules or {}).items()}

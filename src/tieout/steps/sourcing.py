@@ -23,7 +23,7 @@ def open_source(
     table = engine.source(job.source)
     refuse_odd_columns(table.columns, record.source)
     record.source_columns = {column.name: column.declared or column.kind for column in table.columns}
-    rows = Reshaped.of(table, pipeline.source.columns, pipeline.source.rename)
+    rows = Reshaped.of(table, pipeline.source.columns, pipeline.source.rename, pipeline.names)
     by = pipeline.window or pipeline.incremental
     cursor = by and (find(rows.columns, by.column) or _unchosen(rows, by.column))
     wanted = _filter(job, cursor, watermark) if cursor else None
@@ -35,7 +35,9 @@ def open_source(
         from tieout.steps.transform import transformed
 
         shaped, record.rows.read = transformed(job, pipeline.transform, rows, stack)
-    if by and not cursor:  # the transform makes it
+    if by and not cursor and pipeline.source.tables and not pipeline.transform:
+        record.covered.append(f"all rows, as the table has no {by.column}")
+    elif by and not cursor:  # the transform makes it
         wanted = _filter(job, require([*shaped.columns, *table.columns], by.column, "window"), watermark)
         shaped = shaped.within(wanted) if wanted else shaped
     partition = {pipeline.target.partition: job.dates["day_nodash"]} if pipeline.target.partition else {}

@@ -67,9 +67,11 @@ def lay_out(job: Job, source: Source, target: Target, scope: Sequence[Filter]) -
     if source.identity and source.identity == target.identity:
         raise ConfigError("The target is the source itself. Name another table.")
 
+    settings = job.reconciliation([*source.columns, *(target.columns or ())])
+
     def plan_for(columns: Sequence[Column]) -> Plan:
         key = pipeline.key and (*pipeline.key, *filter(None, [pipeline.target.partition]))
-        return make_plan(source.columns, columns, key, (source.key, target.key), pipeline.reconcile, job.period.zone)
+        return make_plan(source.columns, columns, key, (source.key, target.key), settings, job.period.zone)
 
     if target.columns is None:
         columns = added = new_columns(
@@ -94,6 +96,7 @@ def lay_out(job: Job, source: Source, target: Target, scope: Sequence[Filter]) -
         key=tuple(plan.pair(name).target.name for name in plan.key),
         scope=in_the_target(plan, columns, scope) if pipeline.mode == "replace" else (),
         allow=pipeline.allow,
+        never_shrink=pipeline.limits.never_shrink,
     )
     return plan, copied, staging
 

@@ -2,6 +2,7 @@
 
 import pyarrow.compute as pc
 
+from tieout.config.naming import Naming
 from tieout.errors import ConfigError
 from tieout.model.record import RunRecord
 from tieout.model.staging import Position
@@ -23,8 +24,11 @@ def next_watermarks(job: Job, record: RunRecord, position: Position, source: Rea
     incremental = job.pipeline.incremental
     if not incremental or job.backfill:  # a chosen day says nothing of the days around it
         return position.watermarks
-    name = job.pipeline.source.rename.get(incremental.column, incremental.column)
-    column = find([pair.source for pair in source.plan.pairs], name)
+    naming, columns = job.pipeline.names, [pair.source for pair in source.plan.pairs]
+    name = job.pipeline.source.rename.get(incremental.column) or (naming or Naming()).applied(incremental.column)
+    column = find(columns, name) or find(columns, incremental.column)
+    if not column and job.pipeline.source.tables:
+        return position.watermarks
     if not column:
         raise ConfigError(f"incremental: '{incremental.column}' must be copied, and not ignored.")
     batches = (batch[column.name] for batch in source.scan.rows)

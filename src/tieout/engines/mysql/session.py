@@ -20,7 +20,7 @@ from tieout.types.column import Column, Kind
 # Full disk, too many connections, shutdown, network, locks, deadlock, killed, cannot connect, connection lost.
 _TRANSIENT = {1021, 1114, 1040, 1053, 1158, 1159, 1160, 1161, 1205, 1213, 1317, 1927, 2002, 2003, 2006, 2013, 4031}
 # NULL, duplicate, range, cut, bad date or text, no default, too long, foreign key, signal, bad JSON, CHECK.
-_REJECTED = {1048, 1062, 1264, 1265, 1292, 1366, 1367, 1364, 1406, 1416, 1451, 1452, 1644, 3140, 3144, 3819, 4025}
+_REJECTED = {1048, 1138, 1062, 1264, 1265, 1292, 1366, 1367, 1364, 1406, 1416, 1451, 1452, 1644, 3140, 3819, 4025}
 _SYNONYMS = {"integer": "int", "boolean": "tinyint(1)", "bool": "tinyint(1)", "real": "double"}
 
 _TABLE = """SELECT t.table_schema, t.table_name, t.table_rows, coalesce(e.transactions, 'NO'),

@@ -32,24 +32,34 @@ class Rewrite:
                     f"CREATE INDEX {index} ON {self.session.qualified(staged)} ({', '.join(self.key)})"
                 )
 
-    def merge(self) -> list[SqlSource]:
-        """Gives the rows that now stand for the staged ones."""
-        self._upsert()
-        return [self._rows(self._is_staged(pattern)) for pattern in self._patterns]
+    @property
+    def _in_place(self) -> bool:
+        """Rows that other tables point at are changed, never deleted and put back."""
+        return self.staging.mode == "merge" or bool(self.references and self.key)
 
-    def replace(self) -> list[SqlSource]:
-        guards.refuse_shrinking(self.staging, self._count(f"{self.target} WHERE {self.scope}"))
-        if self.references and self.key:
-            # Rows that other tables point at are changed in place, never deleted and put back.
-            gone = (f"NOT EXISTS (SELECT 1 FROM {self.staged} s WHERE {self._match(p)})" for p in self._patterns)
-            self._delete(" AND ".join([self.scope, *gone]))
+    def clear(self) -> None:
+        if self.staging.mode == "replace":
+            guards.refuse_shrinking(self.staging, self._count(f"{self.target} WHERE {self.scope}"))
+        if not self._in_place:
+            self._delete(self.scope)
+            for pattern in self._patterns if self.staging.scope and self.key else ():
+                self._delete(self._is_staged(pattern))  # old copies of rows that moved into the window
+
+    def fill(self) -> None:
+        if self._in_place:
             self._upsert()
         else:
-            self._delete(self.scope)
-            if self.staging.scope and self.key:
-                for pattern in self._patterns:  # old copies of rows that moved into the window
-                    self._delete(self._is_staged(pattern))
             self._insert("1 = 1")
+
+    def prune(self) -> None:
+        if self._in_place and self.staging.mode == "replace":
+            gone = (f"NOT EXISTS (SELECT 1 FROM {self.staged} s WHERE {self._match(p)})" for p in self._patterns)
+            self._delete(" AND ".join([self.scope, *gone]))
+
+    def written(self) -> list[SqlSource]:
+        """The rows of the target that now stand for the staged ones."""
+        if self.staging.mode == "merge":
+            return [self._rows(self._is_staged(pattern)) for pattern in self._patterns]
         return [self._rows(self.scope)]
 
     def _upsert(self) -> None:

@@ -9,9 +9,9 @@ import pyarrow as pa
 from tieout.engines import guards
 from tieout.engines.protocols import DigestOf
 from tieout.engines.sql import staging_names
+from tieout.engines.sql.change import Change, commit
 from tieout.engines.sql.control import Control
-from tieout.engines.sql.rewrite import Rewrite
-from tieout.engines.sql.session import Session, Table, TableName
+from tieout.engines.sql.session import Session, TableName
 from tieout.engines.sql.source import SqlSource
 from tieout.errors import ConfigError, RefusedError, RejectedError, TieoutError, UnstorableError
 from tieout.model.staging import Destination, Digest, Part, Position, Staging
@@ -86,7 +86,7 @@ class SqlTarget:
             self._refuse_if_gone(staging)
             try:
                 if self.table:
-                    self._change(self.table, staging, digest_of)
+                    commit(self.session, [self.change(staging, digest_of)])
                 else:
                     self._make(staging, digest_of)
             except RejectedError as error:
@@ -108,17 +108,20 @@ class SqlTarget:
         session, key = self.session, () if staging.null_keys else staging.key
         staged, (first, *others) = self.staged(staging), staging.parts
         name = TableName(self.schema, first.table)
-        renaming = session.rename(name, self.name)
+        renaming = session.rename(name, self.name) if session.ddl_commits or not others else None
         if renaming and session.ddl_commits:
-            for part in others:
-                other = session.qualified(TableName(self.schema, part.table))
-                session.execute(f"INSERT INTO {session.qualified(name)} SELECT * FROM {other}", f"TRUNCATE {other}")
+            if others:  # gathered in a table of their own, so that a retry finds the parts as they were
+                name = TableName(self.schema, f"{max(part.table for part in staging.parts)[:-6]}000000")
+                whole = session.qualified(name)
+                session.execute(f"DROP TABLE IF EXISTS {whole}", self._create("CREATE TABLE", name, staging.columns))
+                session.execute(f"INSERT INTO {whole} {staged.sql}")
+                staged, renaming = replace(staged, relation=whole), session.rename(name, self.name)
             self._add_key(name, key)
         with session.transaction():
             guards.is_published(staging, self.control.lock())
-            if renaming and (session.ddl_commits or not others):
+            if renaming:
                 session.lock(name)
-                if not first.seal or first.seal != session.seal(name):
+                if others or not first.seal or first.seal != session.seal(name):
                     guards.refuse_altered(staging, digest_of(staged))
                 if not session.ddl_commits:
                     self._add_key(name, key)
@@ -134,25 +137,11 @@ class SqlTarget:
         if key and (table := self.session.describe(name)) and not table.key:
             self.session.execute(self.session.add_key(name, self.name, key))
 
-    def _change(self, table: Table, staging: Staging, digest_of: DigestOf) -> None:
-        session, known = self.session, {column.name for column in table.columns}
-        added = [column for column in staging.columns if column.name in staging.added and column.name not in known]
-        additions = [f"ALTER TABLE {session.qualified(self.name)} ADD {session.column_definition(c)}" for c in added]
-        table = replace(table, columns=(*table.columns, *added))
-        rewrite = Rewrite(session, table, self.staged(staging), staging)
-        rewrite.prepare(TableName(self.schema, staging.parts[0].table))
-        if session.ddl_commits:
-            session.execute(*additions)
-        with session.transaction():
-            if guards.is_published(staging, self.control.lock()):
-                return
-            session.lock(self.name)
-            if not session.ddl_commits:
-                session.execute(*additions)
-            written = rewrite.merge() if staging.mode == "merge" else rewrite.replace()
-            session.after_publishing(table)
-            guards.refuse_altered(staging, sum(map(digest_of, written), Digest()))
-            self.control.write(staging.position)
+    def change(self, staging: Staging, digest_of: DigestOf) -> Change:
+        assert self.table
+        self.control.prepare()
+        self._refuse_if_gone(staging)
+        return Change(self.session, self.table, self.staged(staging), staging, self.control, digest_of)
 
     def _create(self, verb: str, name: TableName, columns: Sequence[Column], key: Sequence[str] = ()) -> str:
         session = self.session

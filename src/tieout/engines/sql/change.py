@@ -1,0 +1,47 @@
+"""The transaction that publishes to tables that exist."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tieout.engines import guards
+from tieout.engines.protocols import DigestOf
+from tieout.engines.sql.control import Control
+from tieout.engines.sql.rewrite import Rewrite
+from tieout.engines.sql.session import Session, Table, TableName
+from tieout.engines.sql.source import SqlSource
+from tieout.model.staging import Digest, Staging
+
+
+class Change:
+    def __init__(
+        self, session: Session, table: Table, staged: SqlSource, staging: Staging, control: Control, digest_of: DigestOf
+    ) -> None:
+        known, name = {column.name for column in table.columns}, session.qualified(table.name)
+        added = [column for column in staging.columns if column.name in staging.added and column.name not in known]
+        self.additions = [f"ALTER TABLE {name} ADD {session.column_definition(column)}" for column in added]
+        self.table = replace(table, columns=(*table.columns, *added))
+        self.staging, self.control, self.digest_of = staging, control, digest_of
+        self.rewrite = Rewrite(session, self.table, staged, staging)
+
+
+def commit(session: Session, changes: Sequence[Change]) -> None:
+    """Tables that are referenced come first in `changes`."""
+    for change in changes:
+        change.rewrite.prepare(TableName(change.control.schema, change.staging.parts[0].table))
+        session.execute(*change.additions if session.ddl_commits else ())
+    with session.transaction():
+        changes = [change for change in changes if not guards.is_published(change.staging, change.control.lock())]
+        for change in changes:
+            session.lock(change.table.name)
+            session.execute(*() if session.ddl_commits else change.additions)
+        rewrites = [change.rewrite for change in changes]
+        clearing, pruning = [one.clear for one in reversed(rewrites)], [one.prune for one in reversed(rewrites)]
+        filling = [one.fill for one in rewrites]
+        # Alone, old rows go first and free their unique values. Together, rows must point elsewhere before they can.
+        for step in clearing + (pruning + filling if len(changes) == 1 else filling + pruning):
+            step()
+        for change in changes:
+            session.after_publishing(change.table)
+        for change in changes:
+            guards.refuse_altered(change.staging, sum(map(change.digest_of, change.rewrite.written()), Digest()))
+            change.control.write(change.staging.position)

@@ -1,0 +1,33 @@
+"""Tables that foreign keys tie together."""
+
+from collections.abc import Sequence
+from graphlib import CycleError, TopologicalSorter
+
+from tieout.engines.protocols import DigestOf
+from tieout.engines.sql.change import commit
+from tieout.engines.sql.session import Session, TableName
+from tieout.engines.sql.target import SqlTarget
+from tieout.model.staging import Staging
+
+
+def groups(session: Session, names: Sequence[str]) -> list[list[int]]:
+    """Places in `names`, for each set of two or more linked tables. Referenced tables come first."""
+    tables = {place: table for place, name in enumerate(names) if (table := session.describe(TableName.parse(name)))}
+    places = {table.name: place for place, table in tables.items()}
+    parents: dict[int, set[int]] = {place: set() for place in tables}
+    family = {place: {place} for place in tables}
+    for parent, table in tables.items():
+        for child in {places.get(reference.table, parent) for reference in session.references(table)} - {parent}:
+            parents[child].add(parent)
+            joined = family[child] | family[parent]
+            family |= dict.fromkeys(joined, joined)
+    try:
+        order = list(TopologicalSorter(parents).static_order())
+    except CycleError:  # only deferred constraints allow a circle, and they need no order
+        order = list(tables)
+    distinct = {min(members): members for members in family.values() if len(members) > 1}
+    return [[place for place in order if place in members] for members in distinct.values()]
+
+
+def publish(session: Session, stagings: Sequence[tuple[Staging, DigestOf]]) -> None:
+    commit(session, [SqlTarget(session, staging.destination).change(staging, digest) for staging, digest in stagings])

@@ -1,0 +1,1 @@
+"""The starter project, its sample data, and the demo that runs it."""
