@@ -22,19 +22,27 @@ from tieout.quality import Suites
 
 PASSWORDS = {"viewer": "viewer-password", "roleless": "roleless-password"}
 LINKED_DAG = """
-from airflow.sdk import DAG, BaseOperator
+from airflow.sdk import DAG, BaseOperator, task_group
 from tieout.airflow.links import DataDocsLink, RunPageLink
 
 class Stage(BaseOperator):
-    def __init__(self, **kwargs):
+    template_fields = ("run",)
+
+    def __init__(self, run, **kwargs):
         super().__init__(**kwargs)
-        self.operator_extra_links = (RunPageLink("stage"), DataDocsLink("stage", "reconciliation"))
+        self.run = run
+        self.operator_extra_links = (RunPageLink(self.task_id), DataDocsLink(self.task_id, "reconciliation"))
 
     def execute(self, context):
-        return {run_id!r}
+        return self.run
+
+@task_group
+def table(run):
+    Stage(task_id="stage", run=run)
 
 with DAG("linked") as dag:
-    Stage(task_id="stage")
+    Stage(task_id="stage", run={run_id!r})
+    table.expand(run=["another", {run_id!r}])
 """
 RUN_DAGS = """
 import runpy, sys
@@ -110,11 +118,12 @@ def test_an_anonymous_request_and_a_user_with_no_right_are_refused(airflow):
         assert airflow.client.get(path, headers=as_user(airflow, "roleless")).status_code == 403
 
 
-def test_the_tasks_links_open_their_pages(airflow):
+@pytest.mark.parametrize(("stage", "index"), [("stage", -1), ("table.stage", 1)], ids=["plain", "mapped"])
+def test_the_tasks_links_open_their_pages(airflow, stage, index):
     viewer, texts = as_user(airflow, "viewer"), {}
-    for dag, task in (("nightly_reconciliation", "report"), ("linked", "stage")):
+    for dag, task, at in (("nightly_reconciliation", "report", -1), ("linked", stage, index)):
         (run,) = airflow.client.get(f"/api/v2/dags/{dag}/dagRuns", headers=viewer).json()["dag_runs"]
-        place = f"/api/v2/dags/{dag}/dagRuns/{run['dag_run_id']}/taskInstances/{task}/links"
+        place = f"/api/v2/dags/{dag}/dagRuns/{run['dag_run_id']}/taskInstances/{task}/links?map_index={at}"
         for name, url in airflow.client.get(place, headers=viewer).json()["extra_links"].items():
             assert url.startswith(f"{airflow.url}/tieout/")
             texts[name] = airflow.client.get(url, headers=viewer).text

@@ -98,8 +98,22 @@ def test_hours_that_did_not_run_are_counted(night, add, schedule):
     assert line.findings == ["2 of 24 runs did not start; the first was due at 2024-05-01 06:00 UTC"]
 
 
-def test_a_table_that_drops_out_of_its_pipeline_is_missed(night, add, schedule):
-    schedule("shop")
+def test_a_hop_that_was_not_reached_is_missed(night, add, schedule):
+    schedule("shop", more="then: {target: {connection: lake, table: t}}")
+    add(failing("shop", part="to_reporting"))
+    assert standings(night()) == [("shop (to_reporting)", "fail"), ("shop (to_lake)", "missing")]
+
+
+def test_a_fault_of_a_whole_pipeline_stands_until_a_later_run(night, add):
+    add(passing("shop", part="list_tables", required=[], errors=[Fault("list_tables", "refused")]))
+    assert standings(night()) == [("shop (list_tables)", "error")]
+    add(later(passing("shop", part="orders")))
+    assert standings(night()) == [("shop (orders)", "pass")]
+
+
+def test_a_table_that_drops_out_of_its_pipeline_is_missed(night, add, project):
+    ends = "source: {connection: erp, tables: '*'}\ntarget: {connection: reporting, table: '*'}"
+    (project.root / "dags" / "shop.yaml").write_text(f"{ends}\nschedule: 0 1 * * *")
     add(passing("shop", DAY - timedelta(days=1), part="items"), passing("shop", part="orders"))
     assert standings(night()) == [("shop (items)", "missing"), ("shop (orders)", "pass")]
 

@@ -29,7 +29,7 @@ class _RunLink(BaseOperatorLink):
         from tieout.config.project import Project
 
         project = Project.around(os.environ.get("TIEOUT_PROJECT") or operator.dag.fileloc)
-        run_id = ti_key.xcom_pull(task_ids=self.stage_task_id)
+        run_id = ti_key.xcom_pull(task_ids=self.stage_task_id, map_indexes=ti_key.map_index)
         path = self.path(project, run_id) if isinstance(run_id, str) else None
         return _url(project, path) if path else ""
 

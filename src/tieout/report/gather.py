@@ -1,6 +1,7 @@
 """Putting a night together, from the run records and from the schedules."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 
@@ -68,6 +69,8 @@ def _lines(
     ran: dict[str, dict[str | None, list[RunRecord]]] = defaultdict(lambda: defaultdict(list))
     for record in records:
         pipeline = pipelines.get(name := record.pipeline or "")
+        if record.errors and not record.required and ran[name]:
+            continue  # a fault of the whole pipeline, such as listing its tables, which a later run got past
         # An increment takes up whatever earlier runs left, so like a whole table it makes up for them.
         ran[name][record.part].append(replace(record, windowed=False) if pipeline and pipeline.incremental else record)
     earlier: dict[str, list[RunSummary]] = defaultdict(list)
@@ -150,12 +153,15 @@ def _findings(run: RunRecord) -> list[str]:
 def _absences(
     pipeline: Pipeline, day: date, at: datetime, ran: dict[str | None, list[RunRecord]], earlier: list[RunSummary]
 ) -> list[Line]:
-    """The runs that a pipeline owes. Its tables are taken to be those of the last day on which it ran."""
+    """The runs that a pipeline owes. Tables named by a pattern are taken to be those it last read."""
     if not (slots := schedule.slots(pipeline, day)):
         return []
     due = [slot for slot in slots if slot.due + GRACE <= at]
     last_day = max(map(day_of, earlier), default=None)
-    parts = dict.fromkeys([*ran, *(run.part for run in earlier if day_of(run) == last_day)]) or {None: None}
+    parts: Iterable[str | None] = pipeline.hops()
+    if pipeline.source.tables:
+        read = (run.part for run in earlier if day_of(run) == last_day and run.source_rows is not None)
+        parts = dict.fromkeys([*ran, *read]) or [None]
     lines = []
     for part in parts:
         runs = ran.get(part, [])

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from croniter import CroniterError, croniter
 
-from tieout.config.pipeline import ONCE, Pipeline
+from tieout.config.pipeline import Pipeline
 from tieout.model.window import Period
 
 
@@ -17,7 +17,7 @@ class Slot(NamedTuple):
 
 
 def slots(pipeline: Pipeline, day: date) -> list[Slot]:
-    if pipeline.schedule is None or pipeline.schedule == ONCE or (pipeline.start_date and day < pipeline.start_date):
+    if pipeline.schedule is None or (pipeline.start_date and day < pipeline.start_date):
         return []
     return _slots(pipeline.schedule, pipeline.timezone, day)
 
@@ -37,7 +37,7 @@ def _slots(cron: str, zone: str, day: date) -> list[Slot]:
             if period.business_day == day:
                 found.append(Slot(due, period))
             previous = due
-    except CroniterError:  # a day that never comes, such as 30 February
+    except CroniterError:  # @once, or a day that never comes, such as 30 February
         return []
     return found
 
