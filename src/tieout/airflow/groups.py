@@ -88,9 +88,9 @@ def add_tasks(work: Work, alerts_itself: bool = False) -> Tasks | None:
 
 
 def _add_table(work: Work, pipeline: Pipeline, part: Any, common: dict[str, Any], last: dict[str, Any]) -> Tasks:
-    limit = {"max_active_tis_per_dag": pipeline.limits.tables_at_once} if pipeline.source.tables else {}
+    limit: dict[str, Any] = {"max_active_tis_per_dag": pipeline.limits.tables_at_once} if pipeline.source.tables else {}
     stage = operators.StageOperator(task_id="stage", work=work, part=part, **common, **limit)
-    after = {"work": work, "stage": stage}
+    after: dict[str, Any] = {"work": work, "stage": stage}
     checks = [
         operators.ReconcileOperator(task_id="reconcile", suite=pipeline.reconcile.suite, **after, **common),
         *(

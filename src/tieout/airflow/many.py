@@ -7,7 +7,7 @@ from typing import Any
 from airflow.sdk import BaseOperator, BaseSensorOperator
 from airflow.sdk.exceptions import AirflowFailException
 
-from tieout.airflow.running import Work, retrying_only_what_may_pass
+from tieout.airflow.running import Work, refuse_unshared_stores, retrying_only_what_may_pass
 
 
 class ListTablesOperator(BaseOperator):
@@ -23,7 +23,7 @@ class ListTablesOperator(BaseOperator):
         from tieout.steps.whole import left_to_do
 
         with retrying_only_what_may_pass():
-            self.work.refuse_unshared_stores()
+            refuse_unshared_stores(self.work.project)
             job, started = self.work.job(context), datetime.now(UTC)
             runs = left_to_do(self.work.project, job, bool(context["params"].get("again")))
             linked = {table for group in linked_groups(job, runs.waiting) for table in group}
@@ -40,7 +40,8 @@ class BatchSensor(BaseSensorOperator):
     template_fields: Sequence[str] = ("part",)
 
     def __init__(self, *, part: Any, **kwargs: Any) -> None:
-        super().__init__(**{"mode": "reschedule", "timeout": 365 * 86400} | kwargs)
+        kwargs |= {"mode": "reschedule", "timeout": 365 * 86400}
+        super().__init__(**kwargs)
         self.part = part
 
     def poke(self, context: Any) -> bool:
@@ -55,7 +56,8 @@ class CloseTablesOperator(BaseOperator):
     template_fields: Sequence[str] = ("tables",)
 
     def __init__(self, *, work: Work, tables: Any, **kwargs: Any) -> None:
-        super().__init__(**{"trigger_rule": "all_done"} | kwargs)
+        kwargs["trigger_rule"] = "all_done"
+        super().__init__(**kwargs)
         self.work, self.tables = work, tables
 
     def execute(self, context: Any) -> None:

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import DAG, BaseOperator, CronTriggerTimetable, Param
-from airflow.sdk.exceptions import AirflowFailException
 
 from tieout.airflow.links import ReportLink
 from tieout.airflow.notifiers import TieoutNotifier, airflow_lookup
+from tieout.airflow.running import refuse_unshared_stores, retrying_only_what_may_pass
 from tieout.report import settings
 
 if TYPE_CHECKING:
@@ -28,7 +28,6 @@ class NightlyReportOperator(BaseOperator):
 
     def execute(self, context: "Context") -> str:
         from tieout.config.project import Project
-        from tieout.errors import TieoutError, TransientError
         from tieout.model.window import Period
         from tieout.report.links import nightly_path
         from tieout.steps.nightly import nightly_report
@@ -36,12 +35,9 @@ class NightlyReportOperator(BaseOperator):
         run, asked = context["dag_run"], context["params"].get("date")
         before = Period.day_before(run.logical_date or run.run_after, settings.zone())
         day = date.fromisoformat(asked) if asked else before.business_day
-        try:
-            report = nightly_report(Project.around(self.project), day, lookup=airflow_lookup)
-        except TransientError:
-            raise
-        except TieoutError as error:
-            raise AirflowFailException(str(error)) from None
+        with retrying_only_what_may_pass():
+            refuse_unshared_stores(project := Project.around(self.project))
+            report = nightly_report(project, day, lookup=airflow_lookup)
         self.log.info("%s: %s. %s", day, report.night.headline, report.night.tally)
         context["ti"].xcom_push("page", nightly_path(day))
         return report.url

@@ -8,7 +8,7 @@ from airflow.sdk import BaseOperator
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from tieout.airflow.links import DataDocsLink, RunPageLink
-from tieout.airflow.running import Work, fail_on, retrying_only_what_may_pass
+from tieout.airflow.running import Work, fail_on, refuse_unshared_stores, retrying_only_what_may_pass
 from tieout.config.address import without_secrets
 from tieout.config.pipeline import SqlCheck
 
@@ -29,7 +29,7 @@ class StageOperator(BaseOperator):
         from tieout.steps.recorded import Steps
 
         with retrying_only_what_may_pass():
-            self.work.refuse_unshared_stores()
+            refuse_unshared_stores(self.work.project)
             job = self.work.job(context).for_part(self.part["table"] if isinstance(self.part, dict) else self.part)
             record, context["table"] = job.new_record(), job.part
             record.dag_id, record.dag_run_id, record.log_url = self.dag_id, context["run_id"], context["ti"].log_url

@@ -51,21 +51,22 @@ class Work:
         job = replace(self.job(context), period=record.period).for_part(record.part)
         return Steps(self.project, job, context["ti"].log_url)
 
-    def refuse_unshared_stores(self) -> None:
-        from tieout.history import History
-        from tieout.report import store
 
-        executors = (conf.get("core", "executor") or "").split(",")
-        if all("LocalExecutor" in executor for executor in executors):
-            return
-        local = {
-            "TIEOUT_HISTORY_URL": History(self.project.history_url).is_local,
-            store.STORE_VARIABLE: store.is_local(self.project),
-        }
-        if lacking := [variable for variable, is_local in local.items() if is_local]:
-            raise ConfigError(
-                f"Workers of {executors[0]} do not share a disk. Set {' and '.join(lacking)} to what they can share."
-            )
+def refuse_unshared_stores(project: Project) -> None:
+    from tieout.history import History
+    from tieout.report import store
+
+    executors = (conf.get("core", "executor") or "").split(",")
+    if all("LocalExecutor" in executor for executor in executors):
+        return
+    local = {
+        "TIEOUT_HISTORY_URL": History(project.history_url).is_local,
+        store.STORE_VARIABLE: store.is_local(project),
+    }
+    if lacking := [variable for variable, is_local in local.items() if is_local]:
+        raise ConfigError(
+            f"Workers of {executors[0]} do not share a disk. Set {' and '.join(lacking)} to what they can share."
+        )
 
 
 def _period(context: Any, zone: str) -> tuple[Period, bool]:

@@ -1,6 +1,6 @@
 """`tieout compare` and `tieout copy`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -61,10 +61,8 @@ def copy(
     from tieout.api import direct_job
     from tieout.model.selection import no_progress
 
-    ends, settings = (
-        (source, source_table, target, target_table),
-        {"ignore": ignore, "exclude": exclude, "where": where, "allow": allow},
-    )
+    ends = (source, source_table, target, target_table)
+    settings: dict[str, Any] = {"ignore": ignore, "exclude": exclude, "where": where, "allow": allow}
     if dry_run:
         return show_plan(direct_job(*ends, key, mode, no_progress, settings), as_json)
     with progress_bars() as progress:

@@ -1,8 +1,10 @@
 """The comparison of every value of every row."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -29,39 +31,43 @@ class RowComparison:
     bridges: list[Bridge] = field(default_factory=list)
 
 
+class _Findings:
+    """What one way of pairing the rows shows."""
+
+    def __init__(self, plan: Plan, differences: Iterable[Difference], causes: Causes, weight: int) -> None:
+        self.missing = self.extra = self.changed = self.tolerated = self.warned = 0
+        self.by_column: Counter[str] = Counter()
+        self.samples = Samples(plan)
+        self.totals = [Tally([Figure("sum", pair.name) for pair in plan.amounts]) for _ in range(4)]
+        for found in differences:
+            self.missing += len(found.missing)
+            self.extra += len(found.extra)
+            self.changed += len(found.before)
+            self.by_column.update({name: cells.true_count for name, cells in found.changed.items()})
+            severities = _severities(plan, found)
+            self.tolerated += int(np.count_nonzero(severities < SEVERITY["fail"]))
+            self.warned += int(np.count_nonzero(severities == SEVERITY["warn"]))
+            self.samples.add(found)
+            causes.add_unpaired(found)
+            causes.add_changed(found, weight)
+            for tally, batch in zip(self.totals, (found.missing, found.extra, found.before, found.after), strict=True):
+                tally.add(batch)
+
+
 def compare_rows(plan: Plan, source: Scan, target: Scan, profile: Profile) -> RowComparison:
     rows = Rows(source.digest.rows, target.digest.rows, 0, 0, 0)
     if source.digest == target.digest:
         return RowComparison(rows, _check(plan, rows, 0))
-    found, causes, samples = Differences(source, target), Causes(plan), Samples(plan)
-    totals = [Tally([Figure("sum", pair.name) for pair in plan.amounts]) for _ in range(4)]
-    missing = extra = changed = warned = 0
-    for difference in found.by(plan.key):
-        missing, extra = missing + len(difference.missing), extra + len(difference.extra)
-        changed += len(difference.before)
-        for name, cells in difference.changed.items():
-            rows.by_column[name] = rows.by_column.get(name, 0) + cells.true_count
-        severities = _severities(plan, difference)
-        rows.tolerated += int(np.count_nonzero(severities < SEVERITY["fail"]))
-        warned += int(np.count_nonzero(severities == SEVERITY["warn"]))
-        samples.add(difference)
-        causes.add_unpaired(difference)
-        causes.add_changed(difference)
-        for tally, batch in zip(
-            totals, (difference.missing, difference.extra, difference.before, difference.after), strict=True
-        ):
-            tally.add(batch)
-    if not plan.key and (stand_in := found.agreeing_columns()):
-        samples = Samples(plan)
-        for difference in found.by(stand_in):
-            causes.add_changed(difference, weight=2)
-            samples.add(difference)
-            for name, cells in difference.changed.items():
-                rows.by_column[name] = rows.by_column.get(name, 0) + cells.true_count
+    differences, causes = Differences(source, target), Causes(plan)
+    # With no key, a changed row counts as missing and as extra. The columns that agree can still show what changed.
+    pairing, weight = (plan.key, 1) if plan.key else (tuple(differences.agreeing_columns()), 2)
+    found = _Findings(plan, differences.by(pairing), causes, weight)
+    unpaired = 0 if plan.key else found.changed
+    rows.missing, rows.extra, rows.changed = found.missing + unpaired, found.extra + unpaired, found.changed - unpaired
+    rows.tolerated, rows.by_column, rows.samples = found.tolerated, dict(found.by_column), found.samples.chosen()
     named = causes.found(profile, target)
-    rows.missing, rows.extra, rows.changed, rows.samples = missing, extra, changed, samples.chosen()
-    rows.unexplained = max(0, missing + extra + changed - causes.explained)
-    return RowComparison(rows, _check(plan, rows, warned), named, _bridges(plan, totals))
+    rows.unexplained = max(0, rows.missing + rows.extra + rows.changed - causes.explained)
+    return RowComparison(rows, _check(plan, rows, found.warned), named, _bridges(plan, found.totals))
 
 
 def _check(plan: Plan, rows: Rows, warned: int) -> Check:
@@ -73,7 +79,8 @@ def _check(plan: Plan, rows: Rows, warned: int) -> Check:
         tolerance=plan.tolerance("rows"),
         faults=faults,
         doubts=warned,
-        summary=in_words(rows),
+        summary=in_words(rows)
+        + (" (with no key, a changed row counts as both)" if rows.by_column and not plan.key else ""),
     )
 
 
@@ -84,15 +91,15 @@ def _severities(plan: Plan, difference: Difference) -> np.ndarray:
         changed = cells.to_numpy(zero_copy_only=False)
         if tolerance := plan.tolerance("rows", name):
             before, after = (rows[name].filter(cells).to_pylist() for rows in (difference.before, difference.after))
-            judged = cache(_severity)
             worst[changed] = np.maximum(
-                worst[changed], [judged(tolerance, *both) for both in zip(before, after, strict=True)]
+                worst[changed], [_severity(tolerance, *both) for both in zip(before, after, strict=True)]
             )
         else:
             worst[changed] = SEVERITY["fail"]
     return worst
 
 
+@lru_cache(10_000)
 def _severity(tolerance: Tolerance, before: str | None, after: str | None) -> int:
     return SEVERITY[tolerance.status(distance(before, after), number(before) or 0)]
 

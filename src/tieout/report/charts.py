@@ -30,17 +30,17 @@ _UNITS = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
 
 def line_chart(
     title: str,
-    moments: Sequence[date],
+    moments: Sequence[date | str],
     series: Mapping[str, Series],
     *,
     words: Callable[[float], str] = compact,
     note: str = "",
 ) -> Markup:
-    """Up to four lines over days or datetimes, in order. The value axis includes zero. `words` labels a value."""
+    """Up to four lines over days, datetimes or evenly spaced labels. The value axis includes zero."""
     lines = {name: [_finite(value) for value in values] for name, values in series.items()}
     ticks = _ticks([value for values in lines.values() for value in values if value is not None])
     xs = _positions(moments)
-    names = [f"{cells.short_day(at)} {at:%H:%M}" if isinstance(at, datetime) else cells.short_day(at) for at in moments]
+    names = list(map(_name, moments))
 
     def height(value: float) -> float:
         return round(100 * (ticks[-1] - value) / (ticks[-1] - ticks[0]), 1)
@@ -65,13 +65,22 @@ def line_chart(
     )
 
 
+def _name(at: date | str) -> str:
+    if isinstance(at, str):
+        return at
+    return f"{cells.short_day(at)} {at:%H:%M}" if isinstance(at, datetime) else cells.short_day(at)
+
+
 def _finite(value: float | None) -> float | None:
     return value if value is not None and abs(value) < 1e300 else None  # NaN fails this too
 
 
-def _positions(moments: Sequence[date]) -> list[float]:
+def _positions(moments: Sequence[date | str]) -> list[float]:
     """By elapsed time, so that a clock change does not fold the line."""
-    stamps = [(at if isinstance(at, datetime) else datetime.combine(at, time())).timestamp() for at in moments]
+    stamps = [
+        place if isinstance(at, str) else (at if isinstance(at, datetime) else datetime.combine(at, time())).timestamp()
+        for place, at in enumerate(moments)
+    ]
     if not stamps or stamps[-1] == stamps[0]:
         return [50.0] * len(stamps)
     return [round(100 * (stamp - stamps[0]) / (stamps[-1] - stamps[0]), 2) for stamp in stamps]

@@ -15,7 +15,8 @@ CREATE TABLE orders(id INTEGER PRIMARY KEY, customer TEXT, region TEXT, status T
 {_NUMBERS.format(20000)} INSERT INTO orders SELECT i, 'Customer ' || (i * 7 % 400),
   CASE i % 9 WHEN 0 THEN NULL WHEN 1 THEN 'north' WHEN 2 THEN 'east' WHEN 3 THEN 'west' ELSE 'south' END,
   CASE i % 11 WHEN 0 THEN 'open' WHEN 1 THEN 'refunded' WHEN 2 THEN 'paid' ELSE 'shipped' END,
-  (i * 7919 % 50000 + 99) / 100.0, datetime('now', -(i * 2 + 60) || ' minutes'), datetime('now', -i || ' minutes') FROM n;
+  (i * 7919 % 50000 + 99) / 100.0, datetime('now', -(i * 2 + 60) || ' minutes'),
+  datetime('now', -i || ' minutes') FROM n;
 
 CREATE TABLE employees(first_name TEXT, gender TEXT, start_date DATE, last_login_time TIME, salary DECIMAL(10,2),
   bonus_percent DECIMAL(6,3), senior_management BOOLEAN, team TEXT);
@@ -43,7 +44,8 @@ _REPORTING = """CREATE TABLE account_data(id INTEGER PRIMARY KEY, amount DECIMAL
 _WAREHOUSE = """
 CREATE TABLE employees(first_name TEXT, gender TEXT, start_date DATE, last_login_time TIME, salary DECIMAL(10,2),
   bonus_percent DECIMAL(5,2), senior_management BOOLEAN, team TEXT);
-INSERT INTO employees SELECT 'Employee ' || i, NULL, '1993-08-06', '12:42', 50000, 4.17, false, 'Legal' FROM range(3) n(i)
+INSERT INTO employees SELECT 'Employee ' || i, NULL, '1993-08-06', '12:42', 50000, 4.17, false, 'Legal'
+FROM range(3) n(i)
 """
 
 

@@ -6,8 +6,8 @@ from tieout.config.project import Project
 from tieout.errors import ConfigError
 from tieout.history import History
 from tieout.model.record import RunRecord, now
-from tieout.report.pages import write_run_page
 from tieout.steps.publish import publish
+from tieout.steps.recorded import write_page
 
 
 def publish_by_hand(project: Project, run_id: str, reason: str) -> RunRecord:
@@ -24,7 +24,7 @@ def publish_by_hand(project: Project, run_id: str, reason: str) -> RunRecord:
     record.finished_at = now()
     with history.edit(run_id) as stored:
         vars(stored).update(vars(record))
-    write_run_page(project, record)
+    write_page(project, record)
     return record
 
 

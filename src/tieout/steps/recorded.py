@@ -13,6 +13,7 @@ from tieout.history import History
 from tieout.model.check import MEASURED, Check
 from tieout.model.record import RECONCILE, RunRecord, now
 from tieout.quality import Suites
+from tieout.report.pages import write_run_page
 from tieout.report.volume import LOOKBACK, unusual_volume
 from tieout.steps import publish, stage
 from tieout.steps.checked_rows import for_suites, has_rows
@@ -84,14 +85,9 @@ class Steps:
         return record
 
     def finish(self, run_id: str) -> RunRecord:
-        from tieout.report.pages import write_run_page
-
         with self.history.edit(run_id) as record:
             record.finished_at = now()
-        try:
-            write_run_page(self.project, record)
-        except TieoutError as error:  # the data's fate is settled, and a page must not unsettle it
-            logging.getLogger("tieout").warning("The run's page was not written. %s", error)
+        write_page(self.project, record)
         return record
 
     def _save(self, record: RunRecord) -> None:
@@ -110,6 +106,13 @@ class Steps:
                 _merge(record, result, step)
                 if result.errors or any(check.status != "pass" for check in result.checks):
                     record.log_url = self.log_url or record.log_url
+
+
+def write_page(project: Project, record: RunRecord) -> None:
+    try:
+        write_run_page(project, record)
+    except TieoutError as error:  # the data's fate is settled, and a page must not unsettle it
+        logging.getLogger("tieout").warning("The run's page was not written. %s", error)
 
 
 def _merge(record: RunRecord, result: RunRecord, step: str) -> None:

@@ -71,7 +71,7 @@ class DuckDbSession(Session):
         return Answer.of(cursor.description, cursor.fetchall)
 
     def stream(self, sql: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
-        reader: pa.RecordBatchReader = self._connection.execute(sql).to_arrow_reader(8192)
+        reader: pa.RecordBatchReader = self._connection.sql(sql).to_arrow_reader(8192)
         for batch in reader:
             cells = (c.cast(pa.string()) for c in batch.columns)
             plain = [
@@ -93,7 +93,7 @@ class DuckDbSession(Session):
         self._connection.register(name, rows)
 
     def as_arrow(self, sql: str) -> pa.Table:
-        return self._connection.execute(sql).to_arrow_table()
+        return self._connection.sql(sql).to_arrow_table()
 
     def table_names(self, schema: str | None, views: bool = False) -> list[str]:
         listed = self.execute(
