@@ -1,0 +1,73 @@
+"""The records of every page. A list that may be incomplete is an error, never a shorter table."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import httpx
+import msgspec
+import xxhash
+
+from tieout.config.http import HttpRequest, Paging
+from tieout.engines.files.records import records_in
+from tieout.engines.http.client import Client, Reply
+from tieout.errors import ConfigError, TieoutError, TransientError
+
+
+def all_records(client: Client, first: httpx.URL, settings: HttpRequest, where: str) -> Iterator[msgspec.Raw]:
+    paging, count, total = settings.paging, 0, None
+    url = _counted(first, paging, 0, 0) if paging.by in ("page", "offset") else first
+    seen: set[int] = set()
+    for page in range(1, settings.max_pages + 1):
+        place = where if page == 1 else f"{where}, page {page}"
+        reply = client.get(url, place)
+        records = records_in(reply.body, settings.records, place)
+        content = xxhash.xxh3_128_intdigest(b",".join(records) if records else str(url).encode())
+        if content in seen:
+            raise ConfigError(f"{place} repeats an earlier page. Check http.paging.")
+        seen.add(content)
+        if settings.total and page == 1 and not (total := _scalar(reply, settings.total, place) or "").isdecimal():
+            raise ConfigError(f"{place}: there is no count at '{settings.total}'. Check http.total.")
+        count += len(records)
+        yield from records
+        if paging.by in ("page", "offset"):
+            is_last = not records or str(count) == total
+            following = None if is_last else _counted(first, paging, page, count)
+        else:
+            following = _named(first, paging, reply, place)
+        if following is None:
+            break
+        url = following
+    else:
+        raise ConfigError(f"{where} has over {settings.max_pages:,} pages. Raise http.max_pages, or ask for less.")
+    if total and str(count) != total:
+        raise TransientError(f"{where}: the API announced {total} records, and its pages hold {count}.")
+
+
+def _counted(first: httpx.URL, paging: Paging, pages: int, records: int) -> httpx.URL:
+    position = paging.first_page + pages if paging.by == "page" else records
+    return first.copy_set_param(paging.parameter or paging.by, position)
+
+
+def _named(first: httpx.URL, paging: Paging, reply: Reply, place: str) -> httpx.URL | None:
+    if not (named := _scalar(reply, paging.next, place) if paging.next else reply.next_link):
+        return None
+    try:
+        return (
+            reply.url.join(named) if paging.by == "link" else first.copy_set_param(paging.parameter or "cursor", named)
+        )
+    except httpx.InvalidURL:
+        raise TieoutError(f"{place}: its next {paging.by} does not make a URL.") from None
+
+
+def _scalar(reply: Reply, path: str, place: str) -> str | None:
+    """The text or number at a place such as `meta.next`. A last page may leave it out."""
+    found: Any = reply.body.removeprefix(b"\xef\xbb\xbf")
+    try:
+        for step in path.split("."):
+            found = (msgspec.json.decode(found, type=dict[str, msgspec.Raw] | None) or {}).get(step, b"null")
+        value = msgspec.json.Decoder(float_hook=str).decode(found)
+    except (ValueError, RecursionError):
+        value = []
+    if isinstance(value, dict | list) or value is True:
+        raise ConfigError(f"{place}: '{path}' does not lead to text or a number.")
+    return None if value is None or value is False else str(value)
