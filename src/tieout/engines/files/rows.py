@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import IO, TypeAlias
@@ -77,3 +77,14 @@ def _signs(cells: Cells, edge: str) -> pa.Array:
 def scratch_file() -> IO[bytes]:
     """It has no name, so any exit removes it."""
     return tempfile.TemporaryFile(dir=os.environ.get("TIEOUT_SPILL_DIR") or None)
+
+
+def gathered(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[list[pa.RecordBatch]]:
+    held, room = [], size
+    for batch in batches:
+        held.append(batch)
+        if (room := room - batch.nbytes) <= 0:
+            yield held
+            held, room = [], size
+    if held:
+        yield held

@@ -8,14 +8,15 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.engines.files.dates import as_iso
+from tieout.engines.files.dates import SHORT_YEAR, as_iso
 from tieout.types.cells import Cells, Rewrite, each, unchanged
 from tieout.types.column import Column, Kind, Pair
 from tieout.types.equality import canonical
 from tieout.types.values import plain
 
 _WHOLE = r"(0|[1-9]\d*)"
-_GAPS = " \u00a0\u202f'\u2019"  # between thousands
+_GAPS = "\u00a0\u202f'\u2019"  # between thousands
+_MINUS = "\u2212"
 _DAY = r"\d{4}-\d\d-\d\d"
 _CLOCK = r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,9})?)?"
 
@@ -55,11 +56,12 @@ def without_exponents(cells: Cells) -> Cells:
 
 def _grouped(point: str, thousands: str) -> Spelling:
     def respell(cells: Cells) -> Cells:
-        bare = pc.replace_substring_regex(cells, f"[{thousands}{_GAPS}]", "")
-        return pc.replace_substring(pc.replace_substring(bare, point, "."), "\u2212", "-")
+        bare = pc.replace_substring_regex(cells, f"[{thousands}{_GAPS} ]", "")
+        return pc.replace_substring(pc.replace_substring(bare, point, "."), _MINUS, "-")
 
     groups = "|".join(rf"[1-9]\d{{0,2}}([{mark}]\d{{3}})+" for mark in (thousands, _GAPS))
-    return Spelling(Kind.DECIMAL, _like(rf"[-{chr(0x2212)}]?({_WHOLE}|{groups})([{point}]\d+)?"), respell)
+    spaced = rf"[1-9]\d{{0,2}}( \d{{3}})+[{point}]\d+"  # with no fraction, it could be a telephone number
+    return Spelling(Kind.DECIMAL, _like(rf"[-{_MINUS}]?(({_WHOLE}|{groups})([{point}]\d+)?|{spaced})"), respell)
 
 
 def _dated(day_first: bool) -> Spelling:
@@ -94,8 +96,9 @@ ISO = (
     ),
     Spelling(Kind.TIME, _like(r"([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?")),
 )
+NO_CENTURY = Spelling(Kind.DATE, _like(SHORT_YEAR))
 # In the order of preference.
-IN_CSV = (BOOLEAN, INTEGER, DECIMAL, SCIENTIFIC, POINT, COMMA, *ISO, DAY_FIRST, MONTH_FIRST)
+IN_CSV = (BOOLEAN, INTEGER, DECIMAL, SCIENTIFIC, POINT, COMMA, *ISO, DAY_FIRST, MONTH_FIRST, NO_CENTURY)
 
 
 def _unpadded(cells: Cells) -> Cells:

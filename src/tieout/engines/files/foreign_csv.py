@@ -1,0 +1,122 @@
+"""CSV files that someone else wrote, as a source. They are read once for their types, and again for their rows."""
+
+from collections.abc import Iterator, Sequence
+from functools import reduce
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tieout.config.files import FileReading
+from tieout.engines.batches import text_batch
+from tieout.engines.files import columns
+from tieout.engines.files.csv_header import Header, find_header
+from tieout.engines.files.csv_rows import Dialect, cell_batches
+from tieout.engines.files.rows import RowSource
+from tieout.engines.files.spellings import (
+    COMMA,
+    DAY_FIRST,
+    DECIMAL,
+    IN_CSV,
+    MONTH_FIRST,
+    NO_CENTURY,
+    POINT,
+    SCIENTIFIC,
+    Spelling,
+)
+from tieout.engines.files.streams import File
+from tieout.engines.files.survey import RIVALS, Survey, bare
+from tieout.errors import ConfigError
+
+UNNAMED_FIRST = "column_1"  # pandas and R leave the name of their index empty
+_WITH_A_POINT = (DECIMAL, SCIENTIFIC, POINT)
+
+
+def csv_source(files: Sequence[File], settings: FileReading) -> RowSource:
+    headers = [_header(file, settings) for file in files]
+    names = _names(headers[0])
+    for file, header in zip(files, headers, strict=True):
+        if odd := set(_names(header)) ^ set(names):
+            raise ConfigError(f"{file} and {files[0].name} have different columns: only one has '{min(odd)}'.")
+
+    def cells() -> Iterator[tuple[File, pa.RecordBatch]]:
+        for file, header in zip(files, headers, strict=True):
+            yield from ((file, batch) for batch in _rows(file, header, settings))
+
+    named, delimiter = columns.chosen(names, settings.types), headers[0].delimiter
+    surveys = {name: Survey(name, _candidates(settings), named.get(name)) for name in names}
+    count, where = 0, str(files[0])
+    for file, batch in cells():
+        count += len(batch)
+        for name, survey in surveys.items():
+            survey.add(batch[name], str(file))
+    if not headers[0].names[0] and not surveys[UNNAMED_FIRST].has_values:  # a table that starts in column B
+        del surveys[UNNAMED_FIRST]
+    if delimiter == "," and not settings.decimal:  # here "1,2" is as likely a list as a number
+        for survey in surveys.values():
+            if survey.candidates == [COMMA] and not survey.named:
+                survey.candidates = []
+    _settle_doubts(list(surveys.values()), delimiter, where)
+    settled = {name: survey.settle(where) for name, survey in surveys.items()}
+
+    def batches(wanted: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        return (text_batch([settled[name][1](batch[name]) for name in wanted], wanted) for _, batch in cells())
+
+    return RowSource(tuple(column for column, _ in settled.values()), batches, count)
+
+
+def _header(file: File, settings: FileReading) -> Header:
+    with file.text(settings.encoding) as text:
+        return find_header(text, settings, str(file))
+
+
+def _names(header: Header) -> list[str]:
+    return [header.names[0] or UNNAMED_FIRST, *filter(None, header.names[1:])]
+
+
+def _rows(file: File, header: Header, settings: FileReading) -> Iterator[pa.RecordBatch]:
+    kept = [place for place, name in enumerate(header.names) if name or not place]
+    unnamed = [place for place, name in enumerate(header.names) if place and not name]
+    dialect = Dialect(header.delimiter, len(header.names), settings.nulls)
+    with file.text(settings.encoding) as text:
+        text.read(header.characters)
+        for batch in cell_batches(text, dialect, str(file), header.rows):
+            for place in unnamed:
+                if bare(batch[place]).null_count < len(batch):
+                    raise ConfigError(
+                        f"{file}: column {place + 1} has values, but no name in row {header.rows}. "
+                        "Name it. If the header is another row, set 'file.skip_rows'."
+                    )
+            if bare(batch[0]).null_count:  # a spreadsheet saves a blank row as a row of delimiters
+                batch = batch.filter(reduce(pc.or_, (bare(cells).is_valid() for cells in batch.columns)))
+            yield batch.select(kept).rename_columns(_names(header))
+
+
+def _candidates(settings: FileReading) -> list[Spelling]:
+    by_mark: dict[str | None, tuple[Spelling, ...]] = {",": _WITH_A_POINT, ".": (COMMA,), None: ()}
+    by_order = {True: (MONTH_FIRST,), False: (DAY_FIRST,), None: ()}
+    return [one for one in IN_CSV if one not in (*by_mark[settings.decimal], *by_order[settings.day_first])]
+
+
+def _settle_doubts(surveys: list[Survey], delimiter: str, where: str) -> None:
+    """A column that can be read in two ways is read as the file's other columns must be, or else not at all."""
+    for one, rival in RIVALS:
+        alive = ({one, rival} & set(survey.candidates) for survey in surveys)
+        shown = {spelling for spellings in alive if len(spellings) == 1 for spelling in spellings}
+        for survey in surveys:
+            if one not in survey.doubts or not {one, rival} <= set(survey.candidates):
+                continue
+            if DECIMAL in survey.candidates and delimiter != ";" and shown != {COMMA}:
+                continue  # 1.234 is what it seems, outside the countries that put ';' between cells
+            if len(shown) != 1:
+                fix = "'file.decimal' to '.' or ','" if one is POINT else "'file.day_first' to true or false"
+                raise ConfigError(
+                    f"{where}: '{survey.doubts[one]}' in '{survey.name}' can be read in two ways, and no other value "
+                    f"tells which. Set {fix}, or make the column text in 'file.types'."
+                )
+            survey.candidates = list(shown)
+    for survey in surveys:
+        if survey.has_values and survey.candidates[:1] == [NO_CENTURY]:
+            raise ConfigError(
+                f"{where}: '{survey.example}' in '{survey.name}' looks like a date with no century. "
+                "Save it with a four-digit year, or make the column text in 'file.types'."
+            )

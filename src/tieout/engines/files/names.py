@@ -1,0 +1,84 @@
+"""What a file's name says, and the names that go with it."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from tieout.config.files import Format
+from tieout.errors import ConfigError
+
+WORK_FOLDER = "_tieout"  # Hive, Spark and Athena pass over names that start with '_'
+MANIFEST = ".manifest.json"
+NULL_GROUP = "@null"
+MAX_NAME_BYTES = 230  # most file systems allow 255, and the manifest's name is longer
+_FORMATS: dict[str, Format] = {
+    **dict.fromkeys([".csv", ".tsv", ".txt"], "csv"),
+    **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
+    **dict.fromkeys([".parquet", ".pq"], "parquet"),
+    ".json": "json",
+}
+_SUFFIX = re.compile(rf"(?i)({'|'.join(map(re.escape, _FORMATS))})?(\.gz)?\Z")
+
+
+@dataclass(frozen=True)
+class FileName:
+    folder: str
+    stem: str
+    suffix: str
+
+    @classmethod
+    def of(cls, name: str) -> Self:
+        folder, base = posixpath.split(name)
+        found = _SUFFIX.search(base)
+        assert found
+        return cls(folder, base[: found.start()], found[0])
+
+    def __str__(self) -> str:
+        return self.beside(self.base)
+
+    @property
+    def base(self) -> str:
+        return self.stem + self.suffix
+
+    @property
+    def is_gzip(self) -> bool:
+        return self.suffix.lower().endswith(".gz")
+
+    @property
+    def manifest(self) -> str:
+        return self.beside(f"_{self.base}{MANIFEST}")
+
+    def beside(self, *names: str) -> str:
+        return posixpath.join(self.folder, *names)
+
+    def format(self, given: Format | None) -> Format:
+        found = given or _FORMATS.get(self.suffix.lower().removesuffix(".gz"))
+        if not found:
+            raise ConfigError(f"{self}: end the name in .csv, .jsonl, .json or .parquet, or set 'file.format'.")
+        if found == "parquet" and self.is_gzip:
+            raise ConfigError(f"{self}: Parquet compresses itself. Remove '.gz'.")
+        return found
+
+    def part(self, group: Sequence[str | None], page: int | None) -> str:
+        """Different groups never share a name, and no value leads out of the folder."""
+        unsafe = r"^@|[/\\%\x00-\x1f\x7f]" + ("|_" if len(group) > 1 else "")
+        labels = [NULL_GROUP if value is None else re.sub(unsafe, _escaped, value) for value in group]
+        return "_".join([self.stem, *labels, *([] if page is None else [str(page)])]) + self.suffix
+
+
+def _escaped(found: re.Match[str]) -> str:
+    return f"%{ord(found[0]):02X}"
+
+
+def inside(table: str, where: str) -> str:
+    """A name that stays within the connection's folder or prefix."""
+    name = table.removeprefix("./")
+    if any(step in ("", ".", "..") for step in name.split("/")) or "\0" in name:
+        raise ConfigError(f"{where}: {table!r} is not a file inside it. Name one as orders.csv or daily/orders.csv.")
+    return name
+
+
+def is_hidden(name: str) -> bool:
+    return any(step.startswith((".", "_")) for step in name.split("/"))

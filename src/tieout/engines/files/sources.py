@@ -1,0 +1,124 @@
+"""From a name or a glob to its files, and from them to rows."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import partial
+
+from tieout.config.files import FileReading
+from tieout.engines.files import formats, manifest
+from tieout.engines.files.foreign_csv import csv_source
+from tieout.engines.files.foreign_json import json_source
+from tieout.engines.files.manifest import Entry, Manifest
+from tieout.engines.files.names import MANIFEST, FileName, is_hidden
+from tieout.engines.files.parquet import parquet_source
+from tieout.engines.files.rows import RowSource
+from tieout.engines.files.splitting import MAX_FILES
+from tieout.engines.files.store import Store
+from tieout.engines.files.streams import File
+from tieout.errors import ConfigError, suggestion
+
+_WILD = re.compile(r"[*?\[]")
+
+
+def open_source(store: Store, name: str, settings: FileReading) -> RowSource:
+    output = FileName.of(name)
+    own = manifest.read(store, output.manifest, Manifest)
+    if own and [entry.name for entry in own.files] != [output.base]:  # a set of files, under the name of the set
+        rows = _whole_set(store, output, own, settings)
+    else:
+        files = _files(store, [name] if store.fingerprint(name) else _matching(store, name))
+        rows = (None if settings.types else _as_ours(store, files)) or foreign(files, settings)
+    return replace(rows, identity=store.identity(name))
+
+
+def own_files(store: Store, folder: str, written: Manifest, entries: Sequence[Entry]) -> RowSource:
+    files = _files(store, [posixpath.join(folder, entry.name) for entry in entries])
+    batches = partial(formats.read, [(written.layout, file) for file in files])
+    return RowSource(written.layout.columns, batches, sum(entry.rows for entry in entries), key=written.key)
+
+
+def foreign(files: Sequence[File], settings: FileReading) -> RowSource:
+    found = {FileName.of(file.name).format(settings.format) for file in files}
+    if len(found) > 1:
+        raise ConfigError(f"{files[0].store.label}: the files are of several formats: {', '.join(sorted(found))}.")
+    if found == {"parquet"}:
+        if settings.types:
+            raise ConfigError(f"{files[0]}: Parquet has its own types. Remove 'file.types'.")
+        return parquet_source(files)
+    return csv_source(files, settings) if found == {"csv"} else json_source(files, settings, found == {"jsonl"})
+
+
+def _whole_set(store: Store, output: FileName, own: Manifest, settings: FileReading) -> RowSource:
+    # The fingerprints are noted first, so that a file replaced after the test is found when it is read.
+    rows = own_files(store, output.folder, own, own.files)
+    for entry in own.files:
+        if not manifest.is_intact(store, output.beside(entry.name), entry):
+            raise ConfigError(
+                f"{store.label}: {output.beside(entry.name)} is missing, or is not what the manifest of {output.base} "
+                f"lists. Publish it again, or read the files as they are with {output.stem}_*{output.suffix}."
+            )
+    if settings.types and own.files:
+        return foreign(_files(store, [output.beside(entry.name) for entry in own.files]), settings)
+    return rows
+
+
+def _as_ours(store: Store, files: Sequence[File]) -> RowSource | None:
+    """With the types that they were written with, if manifests vouch for every one of them."""
+    listed: dict[str, tuple[Manifest, Entry]] = {}
+    for name in _manifests_of(store, files):
+        if own := manifest.read(store, name, Manifest):
+            listed |= {FileName.of(name).beside(entry.name): (own, entry) for entry in own.files}
+    if not all(file.name in listed and manifest.is_intact(store, file.name, listed[file.name][1]) for file in files):
+        return None
+    manifests, entries = zip(*(listed[file.name] for file in files), strict=True)
+    first = manifests[0]
+    if any(other.layout.columns != first.layout.columns for other in manifests):
+        return None
+    batches = partial(formats.read, [(own.layout, file) for own, file in zip(manifests, files, strict=True)])
+    key = first.key if all(other is first for other in manifests) else ()
+    return RowSource(first.layout.columns, batches, sum(entry.rows for entry in entries), key=key)
+
+
+def _manifests_of(store: Store, files: Sequence[File]) -> list[str]:
+    """A file's own, and those of the sets that its name could be a part of."""
+    names = [FileName.of(file.name) for file in files]
+    possible = {
+        replace(name, stem=name.stem[: end.start()]).manifest
+        for name in names
+        for end in re.finditer(r"_|\Z", name.stem)
+    }
+    if len(files) == 1:  # reading one file must not need the right to list
+        return sorted(possible)
+    present = (found for folder in {name.folder for name in names} for found in store.names(folder, start="_"))
+    return [name for name in present if name.endswith(MANIFEST) and name in possible]
+
+
+def _files(store: Store, names: Sequence[str]) -> list[File]:
+    return [File(store, name, store.fingerprint(name), FileName.of(name).is_gzip) for name in names]
+
+
+def _matching(store: Store, pattern: str) -> list[str]:
+    wild = _WILD.search(pattern)
+    folder, start = posixpath.split(pattern[: wild.start()] if wild else pattern)
+    skip = len(folder) + bool(folder)
+    steps = pattern[skip:].split("/")
+    present = [name[skip:] for name in store.names(folder, len(steps) > 1 or "**" in steps, start if wild else "")]
+    present = [name for name in present if not is_hidden(name)]
+    found = [posixpath.join(folder, name) for name in present if wild and _fits(name.split("/"), steps)]
+    if not found:
+        raise ConfigError(f"{store.label}: there is no file '{pattern}'.{suggestion(pattern[skip:], present[:1000])}")
+    if len(found) > MAX_FILES:
+        raise ConfigError(f"{store.label}: '{pattern}' matches {len(found):,} files. The limit is {MAX_FILES:,}.")
+    return found
+
+
+def _fits(path: list[str], steps: list[str]) -> bool:
+    """`*` stays within a folder, and `**` stands for any number of folders."""
+    if not path or not steps:
+        return not path and not steps
+    if steps[0] == "**":
+        return len(steps) == 1 or _fits(path, steps[1:]) or _fits(path[1:], steps)
+    return fnmatchcase(path[0], steps[0]) and _fits(path[1:], steps[1:])

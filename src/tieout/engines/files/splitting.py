@@ -1,0 +1,76 @@
+"""Dividing rows among files: by group, by number, or both."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, groupby
+from operator import itemgetter
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from tieout.engines.files.rows import gathered, scratch_file
+from tieout.errors import ConfigError
+
+MAX_FILES = 10_000
+_SORTED_BYTES = 16_000_000
+Group: TypeAlias = tuple[str | None, ...]
+Rows: TypeAlias = Iterable[pa.RecordBatch]
+
+
+def split(batches: Rows, by: Sequence[str], most: int | None) -> Iterator[tuple[Group, int | None, Rows]]:
+    """One file after another, each with its group and its page. Use up each before asking for the next."""
+    count = 0
+    for group, rows in _groups(batches, by) if by else [((), batches)]:
+        for page, some in _pages(rows, most) if most else [(None, rows)]:
+            _refuse_too_many(count := count + 1)
+            yield group, page, some
+
+
+def _pages(batches: Rows, most: int) -> Iterator[tuple[int | None, Rows]]:
+    def numbered() -> Iterator[tuple[int, pa.RecordBatch]]:
+        done = 0
+        for batch in batches:
+            _refuse_too_many(-(-(done + len(batch)) // most))
+            while len(batch):
+                piece = batch[: most - done % most]
+                yield done // most, piece
+                done, batch = done + len(piece), batch[len(piece) :]
+
+    page = None
+    for page, pieces in groupby(numbered(), itemgetter(0)):
+        yield page, map(itemgetter(1), pieces)
+    if page is None:
+        yield 0, ()
+
+
+def _groups(batches: Rows, by: Sequence[str]) -> Iterator[tuple[Group, Rows]]:
+    """The rows wait on disk, so only one file is open at a time however many groups there are."""
+    remaining, pieces = iter(batches), dict[Group, list[int]]()
+    if (first := next(remaining, None)) is None:
+        return
+    with scratch_file() as file:
+        with pa.ipc.new_file(file, first.schema) as writer:
+            count = 0
+            for batch in map(pa.concat_batches, gathered(chain([first], remaining), _SORTED_BYTES)):
+                for group, piece in _sorted(batch, by):
+                    pieces.setdefault(group, []).append(count)
+                    _refuse_too_many(len(pieces))
+                    writer.write_batch(piece)
+                    count += 1
+        reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
+        for group, places in pieces.items():
+            yield group, map(reader.get_batch, places)
+
+
+def _sorted(batch: pa.RecordBatch, by: Sequence[str]) -> Iterator[tuple[Group, pa.RecordBatch]]:
+    """NULL is a group like any other, and each group keeps its rows' order."""
+    keys = [f"key{place}" for place in range(len(by))]
+    table = pa.table([*(batch[name] for name in by), np.arange(len(batch))], [*keys, "row"])
+    found = table.group_by(keys, use_threads=False).aggregate([("row", "list")])
+    for *group, rows in zip(*(found[key].to_pylist() for key in keys), found["row_list"], strict=True):
+        yield tuple(group), batch.take(rows.values)
+
+
+def _refuse_too_many(count: int) -> None:
+    if count > MAX_FILES:
+        raise ConfigError(f"An output is limited to {MAX_FILES:,} files. Use fewer groups, or more rows in a file.")

@@ -1,0 +1,144 @@
+"""Files in a bucket. An object appears whole, and the lock is an object that only one run can create."""
+
+import io
+import posixpath
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from email.utils import parsedate_to_datetime
+from typing import IO, Any
+
+from boto3.s3.transfer import TransferConfig
+
+from tieout.config.address import Address
+from tieout.engines.files.names import inside
+from tieout.engines.files.rows import scratch_file
+from tieout.engines.files.store import MissingError
+from tieout.engines.s3.client import LostRaceError, errors, new_client
+from tieout.errors import ConfigError, TieoutError, TransientError
+
+LEASE_SECONDS = 600
+_DELETES = 1000  # the most that one request takes
+_TRANSFER = TransferConfig(max_concurrency=4, preferred_transfer_client="classic")
+_COPY = TransferConfig(2**30, 4, 2**28, preferred_transfer_client="classic")  # in parts only from 1 GiB
+_MEDIA_TYPES = {".csv": "text/csv", ".json": "application/json", ".gz": "application/gzip"}
+
+
+class Bucket:
+    def __init__(self, address: Address) -> None:
+        self.label, self._address = address.label, address
+        # An `aws` connection holds only keys, and leaves the bucket to the table.
+        self._root = f"{address.host}/{address.database}".strip("/") if address.scheme == "s3" and address.host else ""
+        self._client = new_client(address)
+
+    def name_of(self, table: str) -> str:
+        if self._root and table.startswith("s3://"):
+            if not table.startswith(f"s3://{self._root}/"):
+                raise ConfigError(f"{self.label}: '{table}' is not inside it.")
+            return inside(table.removeprefix(f"s3://{self._root}/"), self.label)
+        return inside(table.removeprefix("s3://"), self.label)
+
+    def identity(self, name: str) -> str:
+        at = self._at(name)
+        return f"s3:{self._client.meta.endpoint_url}/{at['Bucket']}/{at['Key']}"
+
+    def names(self, folder: str, deep: bool = False, start: str = "") -> list[str]:
+        inner = posixpath.join(folder, "")
+        at = self._at(inner)
+        request = {"Bucket": at["Bucket"], "Prefix": at["Key"] + start} | ({} if deep else {"Delimiter": "/"})
+        with errors(self._address, folder):
+            pages = self._client.get_paginator("list_objects_v2").paginate(**request)
+            keys = [found["Key"] for page in pages for found in page.get("Contents", ())]
+        return sorted(inner + key.removeprefix(at["Key"]) for key in keys if not key.endswith("/"))
+
+    def fingerprint(self, name: str) -> str | None:
+        with suppress(MissingError):
+            return self._tag(name)
+        return None
+
+    @contextmanager
+    def open(self, name: str) -> Iterator[IO[bytes]]:
+        """Fetched whole, so that a slow reader does not outlast the connection."""
+        with scratch_file() as file:
+            with errors(self._address, name):
+                for block in self._client.get_object(**self._at(name))["Body"].iter_chunks(2**20):
+                    file.write(block)
+            file.seek(0)
+            yield file
+
+    def put(self, name: str, content: IO[bytes]) -> str:
+        with errors(self._address, name):
+            self._client.upload_fileobj(content, **self._at(name), ExtraArgs=_media_type(name), Config=_TRANSFER)
+        return self._tag(name)
+
+    def place(self, staged: str, name: str) -> str:
+        extra = {"MetadataDirective": "REPLACE", **_media_type(name)}
+        with errors(self._address, name):
+            self._client.copy(self._at(staged), **self._at(name), ExtraArgs=extra, Config=_COPY)
+        return self._tag(name)
+
+    def delete(self, names: list[str]) -> None:
+        for start in range(0, len(names), _DELETES):
+            places = [self._at(name) for name in names[start : start + _DELETES]]
+            keys = {"Objects": [{"Key": at["Key"]} for at in places], "Quiet": True}
+            with errors(self._address, names[start]):
+                answer = self._client.delete_objects(Bucket=places[0]["Bucket"], Delete=keys)
+            for fault in answer.get("Errors", ()):
+                error = ConfigError if fault["Code"] == "AccessDenied" else TransientError
+                raise error(f"{self.label}: cannot delete {fault['Key']}: {fault['Code']}.")
+
+    @contextmanager
+    def lock(self, name: str, holder: str) -> Iterator[Callable[[], None]]:
+        """A lease. It passes to a retry of the same run at once, and to any other run when it has run out."""
+        tag, renewed = self._acquire(name, holder), time.monotonic()
+
+        def keep() -> None:
+            nonlocal tag, renewed
+            if time.monotonic() - renewed > LEASE_SECONDS / 10:
+                tag, renewed = self._claim(name, holder, IfMatch=tag), time.monotonic()
+
+        try:
+            yield keep
+        finally:
+            with suppress(TieoutError):  # it runs out by itself
+                if self.fingerprint(name) == tag.strip('"'):
+                    self.delete([name])
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _acquire(self, name: str, holder: str) -> str:
+        with suppress(LostRaceError):
+            return self._claim(name, holder, IfNoneMatch="*")
+        with suppress(LostRaceError, MissingError):
+            with errors(self._address, name):
+                held = self._client.get_object(**self._at(name))
+                is_ours = held["Body"].read().startswith(f"{holder}\n".encode())
+            # Both times are the server's, so the workers' clocks do not matter.
+            age = parsedate_to_datetime(held["ResponseMetadata"]["HTTPHeaders"]["date"]) - held["LastModified"]
+            if is_ours or age.total_seconds() >= LEASE_SECONDS:
+                return self._claim(name, holder, IfMatch=held["ETag"])
+        raise TransientError(
+            f"{self.label}: another run is publishing these files. "
+            f"If it was killed, its lock {name} runs out within {LEASE_SECONDS // 60} minutes."
+        )
+
+    def _claim(self, name: str, holder: str, **condition: str) -> str:
+        body = io.BytesIO(f"{holder}\n{secrets.token_hex(8)}\n".encode())  # each claim has an ETag of its own
+        with errors(self._address, name):
+            return str(self._client.put_object(**self._at(name), Body=body, **condition)["ETag"])
+
+    def _tag(self, name: str) -> str:
+        with errors(self._address, name):
+            return str(self._client.head_object(**self._at(name))["ETag"]).strip('"')
+
+    def _at(self, name: str) -> dict[str, Any]:
+        bucket, slash, key = posixpath.join(self._root, name).partition("/")
+        if not slash:
+            raise ConfigError(f"{self.label}: name the bucket too, as s3://bucket/orders.csv.")
+        return {"Bucket": bucket, "Key": key}
+
+
+def _media_type(name: str) -> dict[str, str]:
+    return {"ContentType": _MEDIA_TYPES.get(posixpath.splitext(name)[1], "application/octet-stream")}
