@@ -67,7 +67,7 @@ def _parsed(chunk: str, dialect: Dialect, where: str, rows_before: int) -> pa.Ta
             pa.BufferReader(data),
             csv.ReadOptions(use_threads=False, block_size=len(data) + 1, skip_rows=1, column_names=names),
             csv.ParseOptions(
-                dialect.delimiter,
+                delimiter=dialect.delimiter,
                 newlines_in_values=True,
                 ignore_empty_lines=not dialect.keeps_blank_lines,
                 invalid_row_handler=note,

@@ -1,0 +1,209 @@
+"""A stand-in for the Amazon provider's SqlToS3Operator: its arguments and file names, and only what ties out."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from datetime import date, time
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import BaseOperator
+from airflow.sdk.exceptions import AirflowFailException
+
+from tieout.airflow.links import RunPageLink
+from tieout.airflow.notifiers import airflow_lookup
+from tieout.airflow.running import Work, fail_on, refuse_unshared_stores, retrying_only_what_may_pass
+from tieout.config import yaml_file
+from tieout.config.address import Address
+from tieout.config.connections import Connections
+from tieout.config.pipeline import Pipeline
+from tieout.config.project import Project
+from tieout.errors import ConfigError, TieoutError, TransientError
+
+if TYPE_CHECKING:
+    from tieout.model.record import RunRecord
+
+_AWS = "aws_default"
+_SUFFIX = re.compile(r"\.((csv|json)(\.gz)?|parquet)\Z")
+_ANY = None
+# The options of pandas that Tieout follows, or that ask for what it does anyway.
+_WRITING: dict[str, tuple[Any, ...] | None] = {
+    "sep": _ANY,
+    "separator": _ANY,
+    "header": (True, False),
+    "index": (False,),
+    "compression": ("gzip", "snappy", "zstd", None),
+    "orient": ("records",),
+    "lines": (True, False),
+    "encoding": ("utf-8", "utf8"),
+    "date_format": ("iso",),
+    "force_ascii": (False,),
+    "engine": ("auto", "pyarrow"),
+}
+_GROUPING: dict[str, tuple[Any, ...] | None] = {
+    **dict.fromkeys(["by", "sort", "as_index", "group_keys", "observed", "maintain_order"], _ANY),
+    "dropna": (False,),
+}
+_READING: dict[str, tuple[Any, ...] | None] = {"dtype_backend": _ANY, "coerce_float": (False,)}
+
+
+class SqlToS3Operator(BaseOperator):
+    """Returns the run's id. `expectations` and `checks` name files of the project, as in a pipeline."""
+
+    template_fields: Sequence[str] = ("s3_bucket", "s3_key", "query", "sql_conn_id", "aws_conn_id", "page_size")
+    template_ext: Sequence[str] = (".sql",)
+    template_fields_renderers = {"query": "sql"}  # noqa: RUF012
+
+    def __init__(
+        self,
+        *,
+        query: str,
+        s3_bucket: str,
+        s3_key: str,
+        sql_conn_id: str,
+        aws_conn_id: str | None = _AWS,
+        replace: bool = False,
+        verify: bool | str | None = None,
+        file_format: str = "csv",
+        max_rows_per_file: int = 0,
+        page_size: int | str | None = None,
+        groupby_kwargs: dict[str, Any] | None = None,
+        parameters: Mapping[str, Any] | Sequence[Any] | None = None,
+        df_kwargs: dict[str, Any] | None = None,
+        pd_kwargs: dict[str, Any] | None = None,
+        read_kwargs: dict[str, Any] | None = None,
+        read_pd_kwargs: dict[str, Any] | None = None,
+        sql_hook_params: dict[str, Any] | None = None,
+        df_type: str = "pandas",
+        paginated_sql_statement_clause: str | None = None,
+        expectations: Sequence[str] = (),
+        checks: Sequence[str] = (),
+        allow: Sequence[str] = (),
+        project: str | Path | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.query, self.sql_conn_id, self.parameters = query, sql_conn_id, parameters
+        self.s3_bucket, self.s3_key, self.aws_conn_id = s3_bucket, s3_key, aws_conn_id
+        self.replace, self.verify, self.file_format = replace, verify, file_format.lower()
+        self.max_rows_per_file, self.page_size = max_rows_per_file, page_size
+        self.groupby_kwargs, self.df_kwargs = groupby_kwargs or {}, df_kwargs or pd_kwargs or {}
+        self.sql_hook_params = sql_hook_params or {}
+        self.expectations, self.checks, self.allow = expectations, checks, allow
+        self.project = project and str(project)
+        self.operator_extra_links = (RunPageLink(self.task_id),)
+        if self.file_format not in ("csv", "json", "parquet"):
+            raise ConfigError(f"{self.task_id}: file_format is csv, json or parquet, and not '{file_format}'.")
+        if page_size and max_rows_per_file:
+            raise ConfigError(f"{self.task_id}: page_size and max_rows_per_file mean the same. Give one.")
+        self._refuse_unknown("df_kwargs", self.df_kwargs, _WRITING)
+        self._refuse_unknown("groupby_kwargs", self.groupby_kwargs, _GROUPING)
+        self._refuse_unknown("read_kwargs", read_kwargs or read_pd_kwargs or {}, _READING)
+        self._refuse_unknown("sql_hook_params", self.sql_hook_params, dict.fromkeys(["schema", "database"], _ANY))
+
+    def execute(self, context: Any) -> str:
+        from tieout.history import History
+        from tieout.report.wording import headline, outcome
+        from tieout.steps.recorded import run_job
+
+        with retrying_only_what_may_pass():
+            refuse_unshared_stores(project := Project.around(self.project or context["dag"].fileloc))
+            connections = Connections(project.root, self._lookup)
+            job = replace(Work(project, self._pipeline(connections)).job(context), connections=connections)
+            with History(project.history_url).edit(run_id := run_job(project, job).id) as record:
+                record.dag_id, record.dag_run_id, record.log_url = self.dag_id, context["run_id"], context["ti"].log_url
+            context["ti"].xcom_push("return_value", run_id)  # a failed task links to its page too
+            self.log.info("Run %s: %s. %s", record.id, headline(record), outcome(record))
+            self._fail_unless_published(record)
+        return run_id
+
+    def _fail_unless_published(self, record: "RunRecord") -> None:
+        if record.published:
+            return
+        fail_on((check for check in record.checks if check.status == "fail"), self.log)
+        if record.errors:  # a later step's error may only follow from the first
+            raise (TransientError if record.errors[0].transient else TieoutError)(record.errors[0].message)
+        fail_on(record.checks, self.log)
+        raise AirflowFailException(f"These have no result: {', '.join(record.pending)}.")
+
+    def _pipeline(self, connections: Connections) -> Pipeline:
+        options, is_parquet = self.df_kwargs, self.file_format == "parquet"
+        packing = options.get("compression", "snappy" if is_parquet else None) or "none"
+        if not is_parquet and packing not in ("gzip", "none"):
+            raise ConfigError("df_kwargs: CSV and JSON can only be compressed with gzip.")
+        by = self.groupby_kwargs.get("by", ())
+        file = {
+            "format": "jsonl" if self.file_format == "json" and options.get("lines") else self.file_format,
+            "replace": bool(self.replace),
+            "group_by": [by] if isinstance(by, str) else by,
+            "max_rows": self.max_rows_per_file or (None if self.page_size in (0, "0") else self.page_size),
+            "delimiter": options.get("sep") or options.get("separator"),
+            "header": options.get("header", True),
+        } | ({"compression": packing} if is_parquet else {})
+        key = f"{_SUFFIX.sub('', self.s3_key)}.{self.file_format}{'.gz' * (packing == 'gzip' and not is_parquet)}"
+        query = self.query
+        if self.parameters:
+            query = _filled(query, self.parameters, connections.address(self.sql_conn_id))
+        given = {
+            "name": re.sub(r"[^\w-]", "_", f"{self.dag_id}-{self.task_id}")[-100:],
+            "source": {"connection": self.sql_conn_id, "query": query},
+            "target": {"connection": self.aws_conn_id or _AWS, "table": f"s3://{self.s3_bucket}/{key}", "file": file},
+            "expectations": self.expectations,
+            "checks": self.checks,
+            "allow": self.allow,
+        }
+        return yaml_file.validate(Pipeline, given)
+
+    def _lookup(self, name: str) -> dict[str, Any] | None:
+        if name != (self.aws_conn_id or _AWS):
+            database = self.sql_hook_params.get("database") or self.sql_hook_params.get("schema")
+            fields = airflow_lookup(name)
+            return fields | {"schema": database} if fields and database else fields
+        fields = airflow_lookup(name) if self.aws_conn_id else None
+        if not fields and name == _AWS:  # as in Airflow's hook, boto3 then finds the keys itself
+            fields = {"conn_type": "aws", "extra": {}}
+        if fields and self.verify is not None:
+            fields["extra"] = fields["extra"] | {"verify": self.verify}
+        return fields
+
+    def _refuse_unknown(self, argument: str, given: Mapping[str, Any], known: Mapping[str, Any]) -> None:
+        for name, value in given.items():
+            if name not in known or (known[name] is not _ANY and value not in known[name]):
+                raise ConfigError(
+                    f"{self.task_id}: Tieout cannot follow '{name}' in {argument} as given, and will not ignore it. "
+                    "Remove it, or do the same in the query."
+                )
+
+
+def _filled(query: str, parameters: Mapping[str, Any] | Sequence[Any], address: Address) -> str:
+    """Rows are streamed by COPY and its like, which take no parameters, so the engine quotes them into the query."""
+    from tieout.engines import connect
+    from tieout.engines.sql.engine import SqlEngine
+
+    if address.engine not in ("postgres", "mysql", "mssql"):
+        raise ConfigError("'parameters' works with PostgreSQL, MySQL and SQL Server. Use a template in the query.")
+    with closing(connect(address)) as engine:
+        assert isinstance(engine, SqlEngine)
+        quote = engine.session.literal
+        try:
+            if isinstance(parameters, Mapping):
+                return query % {name: _literal(value, quote) for name, value in parameters.items()}
+            return query % tuple(_literal(value, quote) for value in parameters)
+        except (KeyError, TypeError, ValueError) as error:
+            raise ConfigError(f"'parameters' do not fit the query's %s or %(name)s: {error}.") from None
+
+
+def _literal(value: Any, quote: Callable[[str], str]) -> str:
+    if value is None:
+        return "NULL"
+    if isinstance(value, bool):
+        return quote(str(int(value)))  # the one spelling that all three servers take for a truth value
+    if isinstance(value, int | float | Decimal) and Decimal(value).is_finite():
+        return f"({value})" if value < 0 else str(value)
+    if isinstance(value, tuple | list):
+        return f"({', '.join(_literal(one, quote) for one in value)})"
+    if isinstance(value, str | date | time):
+        return quote(str(value))
+    raise TypeError(f"a {type(value).__name__} cannot be written in SQL")
