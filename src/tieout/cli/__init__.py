@@ -1,6 +1,9 @@
 """The `tieout` command. Commands import what they need when they run, so `--help` is quick."""
 
+import os
+import signal
 import sys
+from typing import Any
 
 import typer
 
@@ -20,7 +23,31 @@ for commands in (transfers, projects, reports, alerts):
     commands.register(app)
 
 
+class Interruption(SystemExit):
+    """Drivers and event loops let only this and KeyboardInterrupt through."""
+
+
 def main() -> None:
+    received: list[signal.Signals] = []
+
+    def stop(number: int, frame: Any) -> None:
+        received.append(signal.Signals(number))
+        signal.signal(number, signal.SIG_DFL)  # a second one does not wait for the tidying up
+        raise Interruption
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    try:
+        status = _status()
+    finally:
+        if received:
+            fail(f"Stopped by {received[0].name}.")
+            sys.stdout.flush()
+            os._exit(2)  # threads may still be inside Arrow, where an orderly exit would abort them
+    sys.exit(status)
+
+
+def _status() -> int:
     try:
         status = app(standalone_mode=False)
     except TieoutError as error:
@@ -32,4 +59,4 @@ def main() -> None:
     except Exception as error:  # a crash must not look like exit status 1, a mismatch
         sys.excepthook(type(error), error, error.__traceback__)
         status = fail(f"Unexpected {type(error).__name__}. Please report it, with the traceback above.")
-    sys.exit(status or 0)
+    return int(status or 0)

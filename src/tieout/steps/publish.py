@@ -1,17 +1,17 @@
 """The last step: make staging visible, if every declared check has passed on it."""
 
 import getpass
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from typing import get_args
 
 from tieout.config.address import Address
 from tieout.engines import connect
-from tieout.errors import ConfigError, RefusedError
+from tieout.errors import ConfigError, RefusedError, TieoutError, TransientError
 from tieout.model.check import Check
 from tieout.model.record import Acceptance, RunRecord, now
-from tieout.model.staging import Guard
+from tieout.model.staging import Guard, Staging
 from tieout.reconcile.scan import digest_of
 from tieout.steps.job import recording
 
@@ -41,9 +41,20 @@ def publish(record: RunRecord, target: Address, accept: str | None = None, quote
             check = Check(GUARD, status="fail", part=refusal.guard, summary=str(refusal), example=example)
             record.checks += [] if check in record.checks else [check]
             return
+        except TransientError:
+            if not _has_committed(staging, target):
+                raise
     record.published = True
     if accept and not record.ties_out:
         record.accepted = Acceptance(accept, getpass.getuser(), now())
+
+
+def _has_committed(staging: Staging, target: Address) -> bool:
+    """A connection can be lost after the commit and before its answer. The record should say what readers see."""
+    with suppress(TieoutError), closing(connect(target)) as engine:
+        found = engine.target(staging.destination)
+        return found.columns is not None and found.position().run_id == staging.position.run_id
+    return False
 
 
 def discard(record: RunRecord, target: Address) -> None:

@@ -42,8 +42,10 @@ class Stop:
 
 def together(stop: Stop, *works: Callable[[], object]) -> None:
     futures = [in_background(work) for work in works]
-    done, _ = wait(futures, return_when=FIRST_EXCEPTION)
-    stop.set()
+    try:
+        done, _ = wait(futures, return_when=FIRST_EXCEPTION)
+    finally:
+        stop.set()
     wait(futures)  # no connection may be closed under a thread that is using it
     for future in done:
         future.result()

@@ -1,9 +1,11 @@
 """A connection to a DuckDB file."""
 
 import copy
+import json
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 import duckdb
 import pyarrow as pa
@@ -12,8 +14,10 @@ from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
 from tieout.config.address import Address
 from tieout.engines.batches import text_batch
 from tieout.engines.duckdb import types
+from tieout.engines.sql.embedded import file_identity, located
+from tieout.engines.sql.patience import Watch
 from tieout.engines.sql.session import Answer, Reference, Session, Table, TableName, lock_seconds
-from tieout.errors import ConfigError, RejectedError, TieoutError, TransientError
+from tieout.errors import RejectedError, TieoutError, TransientError
 from tieout.model.selection import Figure
 from tieout.types.cells import without_utc_mark
 from tieout.types.column import Column, Kind
@@ -30,13 +34,11 @@ def _is_locked(error: BaseException) -> bool:
 
 class DuckDbSession(Session):
     engine = types.ENGINE
-    begin_reading = ("BEGIN",)
+    begin_reading = ("BEGIN TRANSACTION READ ONLY",)
 
     def __init__(self, address: Address, write: bool) -> None:
         super().__init__(address)
-        self._path = Path(address.database).resolve()
-        if not (self._path.parent.is_dir() if write else self._path.is_file()):
-            raise ConfigError(f"{address.label}: {self._path.parent if write else self._path} does not exist.")
+        self._path = located(address, write)
         # One process writes at a time, so wait for the other.
         patient = Retrying(
             retry=retry_if_exception(_is_locked),
@@ -50,12 +52,16 @@ class DuckDbSession(Session):
 
     def reader(self) -> Session:
         reader = copy.copy(self)
-        reader._connection = self._connection.cursor()
+        reader._connection, reader.watch = self._connection.cursor(), Watch(reader.abort)
         reader.execute(*_SETTINGS, *self.begin_reading)
         return reader
 
     def close(self) -> None:
         self._connection.close()
+
+    def abort(self) -> None:
+        with suppress(AttributeError, duckdb.Error):  # not open yet, or closed already
+            self._connection.interrupt()
 
     def explain(self, error: Exception) -> TieoutError | None:
         if not isinstance(error, duckdb.Error):
@@ -64,6 +70,7 @@ class DuckDbSession(Session):
         if isinstance(error, duckdb.DataError | duckdb.IntegrityError | duckdb.InvalidInputException):
             return RejectedError(message)
         is_transient = _is_locked(error) or isinstance(error, duckdb.TransactionException | duckdb.OutOfMemoryException)
+        is_transient |= re.search("No space left|File too large|quota exceeded", message) is not None
         return (TransientError if is_transient else TieoutError)(message)
 
     def run(self, sql: str) -> Answer:
@@ -113,7 +120,12 @@ class DuckDbSession(Session):
             )
             key = next((tuple(names) for (names,) in self.execute(_KEY.format(where))), ())
             return Table(
-                found, columns, key, f"{self._path}/{found}", estimate, "it is a view" if estimate is None else None
+                found,
+                columns,
+                key,
+                f"{file_identity(self._path)}/{found}",
+                estimate,
+                "it is a view" if estimate is None else None,
             )
         return None
 
@@ -122,6 +134,12 @@ class DuckDbSession(Session):
 
     def describe_query(self, sql: str) -> tuple[Column, ...]:
         return tuple(types.column(name, declared) for name, declared, *_ in self.execute(f"DESCRIBE {sql}"))
+
+    def tables_behind(self, sql: str) -> list[TableName]:
+        plan = self.execute(f"EXPLAIN (FORMAT json) {sql}")[0][1]
+        names = (json.loads(name) for name in re.findall(r'"Table": ("(?:[^"\\]|\\.)*")', plan))
+        parts = (re.findall(r'"(?:[^"]|"")*"|[^.]+', name)[-2:] for name in names)
+        return [TableName(*(re.sub(r'^"|"$', "", part).replace('""', '"') for part in name)) for name in parts]
 
     def references(self, table: Table) -> list[Reference]:
         return Reference.from_links(

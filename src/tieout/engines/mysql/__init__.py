@@ -6,4 +6,4 @@ from tieout.engines.sql.engine import SqlEngine
 
 
 def connect(address: Address, write: bool) -> SqlEngine:
-    return SqlEngine(MySqlSession(address), write)
+    return SqlEngine(MySqlSession(address, write), write)

@@ -1,7 +1,9 @@
 """A connection to MySQL or MariaDB."""
 
+import re
 import ssl
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +14,7 @@ from tieout.config.address import Address
 from tieout.engines.batches import fetched
 from tieout.engines.mysql import rows, types
 from tieout.engines.mysql.wire import Wire
-from tieout.engines.sql.session import Answer, Reference, Session, Table, TableName, lock_seconds
+from tieout.engines.sql.session import Answer, Reference, Session, Table, TableName, lock_seconds, staged_alias
 from tieout.errors import ConfigError, RejectedError, TieoutError, TransientError
 from tieout.model.selection import Figure
 from tieout.types.column import Column, Kind
@@ -43,7 +45,7 @@ class MySqlSession(Session):
     ddl_commits = True
     indexes_staging = True
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, write: bool) -> None:
         super().__init__(address)
         with self.errors():
             self._wire = Wire(address)
@@ -59,13 +61,17 @@ class MySqlSession(Session):
         ]
         ((packet_bytes, self._database),) = self.execute(
             f"SET SESSION {', '.join(settings)}",
-            "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+            f"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ {'WRITE' if write else 'ONLY'}",
             "SELECT @@max_allowed_packet, database()",
         )
         self._packet_bytes = int(packet_bytes)
 
     def close(self) -> None:
         self._wire.close()
+
+    def abort(self) -> None:
+        with suppress(AttributeError):  # still connecting, which has its own limit
+            self._wire.line.cut()
 
     def explain(self, error: Exception) -> TieoutError | None:
         if isinstance(error, TimeoutError):
@@ -143,6 +149,15 @@ class MySqlSession(Session):
             self._wire.wait(cursor.fetchall())
         return tuple(types.column(field.name, types.field_type(field)) for field in fields)
 
+    def tables_behind(self, sql: str) -> list[TableName]:
+        """A plan leaves a note that holds the query with its views expanded, and every table named in full."""
+        with suppress(TieoutError):  # it needs the right to see the views
+            how = "EXTENDED" if self._is_mariadb else "FORMAT=TRADITIONAL"
+            notes = " ".join(text for _, _, text in self.execute(f"EXPLAIN {how} {sql}", "SHOW WARNINGS"))
+            pairs = dict.fromkeys(re.findall(r"`((?:[^`]|``)+)`\.`((?:[^`]|``)+)`", notes))
+            return [TableName(*(part.replace("``", "`") for part in pair)) for pair in pairs]
+        return []
+
     def references(self, table: Table) -> list[Reference]:
         found = self.execute(_REFERENCES.format(*(self.literal(part or "") for part in table.name)))
         return Reference.from_links(found)
@@ -177,7 +192,9 @@ class MySqlSession(Session):
         return f"x{self.literal(text)}" if column.kind is Kind.BINARY else super().value(column, text)
 
     def update_from(self, target: str, staged: str, names: Sequence[str], match: str) -> str:
-        return f"UPDATE {target} JOIN {staged} s ON {match} SET {', '.join(f'{target}.{n} = s.{n}' for n in names)}"
+        s = staged_alias(target)
+        changes = ", ".join(f"{target}.{name} = {s}.{name}" for name in names)
+        return f"UPDATE {target} JOIN {staged} {s} ON {match} SET {changes}"
 
     def delete_where(self, target: str, condition: str) -> str:
         # Only this form turns a subquery into a join.
@@ -190,7 +207,9 @@ class MySqlSession(Session):
         from sqlalchemy import URL
 
         to = self.address
-        query = {"charset": "utf8mb4", "init_command": "SET time_zone = '+00:00'", **self._wire.pymysql_options()}
+        settings = f"SET time_zone = '+00:00', {'tx' if self._is_mariadb else 'transaction'}_read_only = 1"
+        query = {"charset": "utf8mb4", "init_command": settings, "read_timeout": str(self.watch.seconds)}
+        query |= self._wire.pymysql_options()
         url = URL.create(
             "mysql+pymysql", to.user or None, to.password or None, to.host or None, to.port, to.database, query
         )

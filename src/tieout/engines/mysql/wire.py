@@ -12,6 +12,7 @@ from asyncmy.constants import CLIENT
 from asyncmy.cursors import SSCursor
 
 from tieout.config.address import Address
+from tieout.engines.sql.patience import Line
 from tieout.engines.sql.session import CONNECT_SECONDS
 from tieout.errors import ConfigError, suggestion
 
@@ -26,6 +27,7 @@ class _Connection(Connection):
     needs_tls = False
     server_capabilities: int
     _client_flag: int
+    _transport: asyncio.Transport
     _ssl_context: ssl.SSLContext | None
 
     async def _get_server_information(self) -> None:
@@ -47,6 +49,7 @@ class Wire:
         except Exception:
             self._loop.close()
             raise
+        self.line = Line(self.connection._transport.get_extra_info("socket").fileno())
 
     async def _connect(self, address: Address) -> _Connection:
         connection = _Connection(  # type: ignore[no-untyped-call]
@@ -64,6 +67,7 @@ class Wire:
             allow_public_key_retrieval=True,
         )
         connection.needs_tls = _mode(self.options) not in ("disabled", "preferred")
+        connection._client_flag &= ~CLIENT.MULTI_STATEMENTS  # or a reader could commit, and go on to write
         await asyncio.wait_for(connection.connect(), CONNECT_SECONDS)  # the driver's own limit ends before the greeting
         return connection
 
@@ -90,7 +94,11 @@ class Wire:
     def close(self) -> None:
         with suppress(Exception):
             self.connection.close()
+            self.line.cut()
+            for task in asyncio.all_tasks(self._loop):  # a signal leaves its call unfinished
+                task.cancel()
             self.wait(asyncio.sleep(0))
+        self.line.close()
         self._loop.close()
 
 

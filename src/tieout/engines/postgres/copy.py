@@ -39,7 +39,7 @@ def copy_out(connection: pq.abc.PGconn, sql: str, columns: Sequence[Column]) -> 
 
 def _chunks(connection: pq.abc.PGconn, statement: str, header: bytes) -> Iterator[bytearray]:
     """Straight from libpq: psycopg's own iterator takes half as long again."""
-    connection.send_query(statement.encode())
+    connection.send_query_params(statement.encode(), None)  # this form takes only one statement
     while connection.flush():
         select.select([], [connection.socket], [])
     _raise_if_failed(connection)

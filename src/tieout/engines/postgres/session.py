@@ -1,6 +1,7 @@
 """A connection to PostgreSQL."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +11,7 @@ import pyarrow as pa
 from tieout.config.address import Address
 from tieout.engines.postgres import types
 from tieout.engines.postgres.copy import copy_in, copy_out
+from tieout.engines.sql.patience import Line
 from tieout.engines.sql.session import CONNECT_SECONDS, Answer, Reference, Session, Table, TableName, lock_seconds
 from tieout.errors import ConfigError, RejectedError, TieoutError, TransientError
 from tieout.model.selection import Figure
@@ -24,16 +26,22 @@ _SETTINGS = {
     "bytea_output": "hex",
     "standard_conforming_strings": "on",
     "idle_in_transaction_session_timeout": "0",  # a snapshot waits while the other side works
+    "tcp_keepalives_idle": "60",  # so that the server frees the locks of a worker that has vanished
+    "tcp_keepalives_interval": "10",
     "jit": "off",  # compiling a profile of many columns takes longer than running it
 }
 _TRANSIENT_STATES = ("08", "40", "53", "57", "58", "55P03")
 _LASTING_LOGIN_FAULTS = ("authentication failed", "does not exist", "no password supplied", "pg_hba.conf", "permission")
 
-_TABLE = """SELECT c.oid, n.nspname, c.relname, c.relkind, c.reltuples::bigint,
-  concat_ws('/', extract(epoch FROM pg_postmaster_start_time()), current_database(), c.oid),
+_IDENTITY = "concat_ws('/', extract(epoch FROM pg_postmaster_start_time()), current_database(), c.oid)"
+_LOCKED = """WITH held AS (SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'relation')
+SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+WHERE relkind IN ('r', 'p') AND nspname <> 'pg_catalog'
+  AND c.oid IN (SELECT relation FROM held UNION SELECT pg_partition_ancestors(relation)::oid FROM held)"""
+_TABLE = f"""SELECT c.oid, n.nspname, c.relname, c.relkind, c.reltuples::bigint, {_IDENTITY},
   ARRAY(SELECT attname FROM pg_index, unnest(indkey[:indnkeyatts - 1]) WITH ORDINALITY k(number, place), pg_attribute
         WHERE indrelid = c.oid AND indisprimary AND attrelid = c.oid AND attnum = k.number ORDER BY place)::text[]
-FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = to_regclass({})"""
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = to_regclass({{}})"""
 _COLUMNS = """SELECT attname, NOT attnotnull, atthasdef OR attidentity <> '', attgenerated <> '',
   CASE WHEN attcollation <> typcollation THEN attcollation::regcollation::text END
 FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = {} AND attnum > 0 AND NOT attisdropped"""
@@ -56,14 +64,17 @@ class PostgresSession(Session):
     insert_options = " OVERRIDING SYSTEM VALUE"
     sizes_decimals = False
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, write: bool = False) -> None:
         super().__init__(address)
+        self._write = write
+        self._line: Line | None = None
         given = address.known_options({option.keyword.decode() for option in psycopg.pq.Conninfo.get_defaults()})
         login = {"host": address.host, "port": address.port, "user": address.user, "password": address.password}
         self._options: dict[str, Any] = {
             "connect_timeout": CONNECT_SECONDS,
             "application_name": "tieout",
             "keepalives_idle": 60,
+            "keepalives_interval": 10,
             **{name: value for name, value in (login | {"dbname": address.database}).items() if value},
             **given,
             "client_encoding": "UTF8",
@@ -71,10 +82,19 @@ class PostgresSession(Session):
         with self.errors():
             self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **self._options)
         settings = _SETTINGS | {"lock_timeout": f"{lock_seconds()}s"}
-        self.execute("; ".join(f"SET {name} = '{value}'" for name, value in settings.items()))
+        self._line = Line(self._connection.fileno())
+        self.execute("SELECT " + ", ".join(f"set_config('{name}', '{to}', false)" for name, to in settings.items()))
+        with suppress(TieoutError):  # ends the statement of a client that is gone; not before 14, nor on Windows
+            self.execute("SET client_connection_check_interval = '1s'")
 
     def close(self) -> None:
         self._connection.close()
+        if self._line:
+            self._line.close()
+
+    def abort(self) -> None:
+        if self._line:
+            self._line.cut()
 
     def explain(self, error: Exception) -> TieoutError | None:
         if not isinstance(error, psycopg.Error):
@@ -88,8 +108,14 @@ class PostgresSession(Session):
         return TieoutError(message)
 
     def run(self, sql: str) -> Answer:
-        cursor = self._connection.execute(sql.encode())
+        # The binary protocol takes one statement, so a reader cannot commit and go on to write.
+        cursor = self._connection.execute(sql.encode(), binary=not self._write and ";" in sql)
         return Answer.of(cursor.description, cursor.fetchall)
+
+    def start(self, sql: str) -> None:
+        """Send a statement, and do not wait for it."""
+        self._connection.pgconn.send_query(sql.encode())
+        self._connection.pgconn.flush()
 
     def stream(self, sql: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
         return copy_out(self._connection.pgconn, sql, columns)
@@ -107,7 +133,8 @@ class PostgresSession(Session):
         return [name for (name,) in rows]
 
     def describe(self, name: TableName) -> Table | None:
-        self._refuse_long_name(name.name)
+        for part in filter(None, name):
+            self._refuse_long_name(part)
         exact = self.qualified(name)
         for spelling in dict.fromkeys([exact, exact.lower()]):  # as SQL without quotes would find it
             for oid, schema, table, kind, rows, identity, key in self.execute(_TABLE.format(self.literal(spelling))):
@@ -133,11 +160,24 @@ class PostgresSession(Session):
     def describe_query(self, sql: str) -> tuple[Column, ...]:
         """A result's description names a domain's base type, which is the one that matters."""
         with self.errors():
-            cursor = self._connection.execute(f"{sql} LIMIT 0".encode())
+            cursor = self._connection.execute(f"{sql} LIMIT 0".encode(), binary=True)
         result, names = cursor.pgresult, [field.name for field in cursor.description or []]
         assert result is not None
         asked = ", ".join(f"format_type({result.ftype(i)}, {result.fmod(i)})" for i in range(len(names)))
         return tuple(map(types.column, names, self.execute(f"SELECT {asked}")[0])) if names else ()
+
+    def tables_behind(self, sql: str) -> list[TableName]:
+        """Planning a query locks every table that it reads, until the snapshot ends."""
+        self.describe_query(sql)
+        return [TableName(*row) for row in self.execute(_LOCKED)]
+
+    def identity(self, name: TableName) -> str | None:
+        """From the catalog alone: an error for a table that may not be read would end the snapshot."""
+        named = f"nspname = {self.literal(name.schema or '')} AND relname = {self.literal(name.name)}"
+        rows = self.execute(
+            f"SELECT {_IDENTITY} FROM pg_class c, pg_namespace n WHERE n.oid = relnamespace AND {named}"
+        )
+        return str(rows[0][0]) if rows else None
 
     def references(self, table: Table) -> list[Reference]:
         return Reference.from_links(self.execute(_REFERENCES.format(self.literal(self.qualified(table.name)))))
@@ -185,7 +225,9 @@ class PostgresSession(Session):
         from sqlalchemy import URL
 
         query = {name: str(value) for name, value in self._options.items() if name != "password"}
-        query["options"] = f"{query.get('options', '')} -c TimeZone=UTC -c default_transaction_read_only=on".strip()
+        limits = f"-c statement_timeout={self.watch.seconds}s -c lock_timeout={lock_seconds()}s"
+        ours = f"-c TimeZone=UTC -c default_transaction_read_only=on {limits}"
+        query["options"] = f"{query.get('options', '')} {ours}".strip()
         login = (query.pop("user", None), self._options.get("password"))
         url = URL.create("postgresql+psycopg", *login, database=query.pop("dbname", None), query=query)
         return url.render_as_string(hide_password=False)

@@ -1,6 +1,6 @@
 """A SQL database as an engine."""
 
-from tieout.engines.sql.session import Session, TableName
+from tieout.engines.sql.session import Session, Table, TableName
 from tieout.engines.sql.source import SqlSource
 from tieout.engines.sql.staging_names import PREFIX
 from tieout.engines.sql.target import SqlTarget
@@ -24,20 +24,30 @@ class SqlEngine:
         self._begin()
         conditions = (f"(\n{selection.where}\n)",) if selection.where else ()  # line breaks end a trailing comment
         if selection.query is not None:
-            relation = f"(\n{selection.query.strip().rstrip(';')}\n) AS source"
+            relation = self.relation(selection)
             columns = session.describe_query(f"SELECT * FROM {relation}")
             return SqlSource(
                 session, relation, session.inspect(relation, columns), conditions=conditions, repeatable=False
             )
-        name = TableName.parse(selection.table or "")
-        if not (table := session.describe(name)):
-            known = (other for other in session.table_names(name.schema, views=True) if not other.startswith(PREFIX))
-            raise ConfigError(f"{session.address.label}: there is no table '{name}'.{suggestion(name.name, known)}")
+        table = self._table(selection)
         relation = session.qualified(table.name)
         columns = session.inspect(relation, table.columns)
         return SqlSource(
             session, relation, columns, table.key, table.identity, table.estimate, conditions, session.has_snapshot
         )
+
+    def relation(self, selection: Selection) -> str:
+        """What follows FROM."""
+        if selection.query is None:
+            return self.session.qualified(self._table(selection).name)
+        return f"(\n{selection.query.strip().rstrip(';')}\n) AS source"
+
+    def _table(self, selection: Selection) -> Table:
+        session, name = self.session, TableName.parse(selection.table or "")
+        if table := session.describe(name):
+            return table
+        known = (other for other in session.table_names(name.schema, views=True) if not other.startswith(PREFIX))
+        raise ConfigError(f"{session.address.label}: there is no table '{name}'.{suggestion(name.name, known)}")
 
     def target(self, destination: Destination) -> SqlTarget:
         self._begin()
@@ -48,4 +58,4 @@ class SqlEngine:
         self._before_reading = ()
 
     def close(self) -> None:
-        self.session.close()
+        self.session.watch.once_idle(self.session.close)

@@ -6,19 +6,22 @@ from functools import cached_property
 from typing import TypeAlias
 
 from tieout.engines import guards
-from tieout.engines.sql.session import Session, Table, TableName
+from tieout.engines.sql.session import Session, Table, TableName, staged_alias
 from tieout.engines.sql.source import SqlSource, condition
+from tieout.engines.sql.staging_names import PREFIX
 from tieout.errors import RefusedError, TieoutError
 from tieout.model.staging import Staging
 
 # Which parts of a key are NULL. Matching one pattern at a time keeps plain `=`, and so indexes and hash joins.
 NullPattern: TypeAlias = Sequence[bool]
+_CHILD = f"{PREFIX}child"  # an alias that no target can have as its name
 
 
 class Rewrite:
     def __init__(self, session: Session, table: Table, staged: SqlSource, staging: Staging) -> None:
         self.session, self.table, self.staging = session, table, staging
         self.target, self.staged = session.qualified(table.name), staged.as_table
+        self.alias = staged_alias(self.target)
         self.names = [session.quote(column.name) for column in staging.columns if not column.generated]
         self.key = [session.quote(name) for name in staging.key]
         self.scope = " AND ".join(condition(session, table.columns, part) for part in staging.scope) or "1 = 1"
@@ -53,7 +56,8 @@ class Rewrite:
 
     def prune(self) -> None:
         if self._in_place and self.staging.mode == "replace":
-            gone = (f"NOT EXISTS (SELECT 1 FROM {self.staged} s WHERE {self._match(p)})" for p in self._patterns)
+            staged = f"{self.staged} {self.alias}"
+            gone = (f"NOT EXISTS (SELECT 1 FROM {staged} WHERE {self._match(p)})" for p in self._patterns)
             self._delete(" AND ".join([self.scope, *gone]))
 
     def written(self) -> list[SqlSource]:
@@ -68,7 +72,8 @@ class Rewrite:
             match = self._match(pattern)
             if values:
                 self.session.execute(self.session.update_from(self.target, self.staged, values, match))
-            self._insert(f"{self._has('s.', pattern)} AND NOT EXISTS (SELECT 1 FROM {self.target} WHERE {match})")
+            alike = self._has(f"{self.alias}.", pattern)
+            self._insert(f"{alike} AND NOT EXISTS (SELECT 1 FROM {self.target} WHERE {match})")
 
     def _insert(self, where: str) -> None:
         self.session.execute(*self.session.insert_from(self.target, self.staged, self.names, where))
@@ -81,9 +86,10 @@ class Rewrite:
             if reference.table == self.table.name and where == "1 = 1":
                 continue
             link = zip(map(quote, reference.columns), map(quote, reference.referenced), strict=True)
-            doomed = f"{self.target} WHERE {where} AND " + " AND ".join(f"{self.target}.{b} = c.{a}" for a, b in link)
+            linked = " AND ".join(f"{self.target}.{b} = {_CHILD}.{a}" for a, b in link)
+            doomed = f"{self.target} WHERE {where} AND {linked}"
             if rows := self._count(
-                f"{self.session.qualified(reference.table)} c WHERE EXISTS (SELECT 1 FROM {doomed})"
+                f"{self.session.qualified(reference.table)} {_CHILD} WHERE EXISTS (SELECT 1 FROM {doomed})"
             ):
                 raise RefusedError(
                     "cascade",
@@ -105,8 +111,9 @@ class Rewrite:
         return " AND ".join(f"{owner}{name} IS {'' if null else 'NOT '}NULL" for name, null in parts)
 
     def _match(self, pattern: NullPattern) -> str:
+        t, s = self.target, self.alias
         return " AND ".join(
-            f"{self.target}.{name} IS NULL AND s.{name} IS NULL" if null else f"{self.target}.{name} = s.{name}"
+            f"{t}.{name} IS NULL AND {s}.{name} IS NULL" if null else f"{t}.{name} = {s}.{name}"
             for name, null in zip(self.key, pattern, strict=True)
         )
 
@@ -114,7 +121,7 @@ class Rewrite:
         present = [name for name, null in zip(self.key, pattern, strict=True) if not null]
         if not present:
             return self._has("", pattern)
-        among = self.session.among(self.target, present, self.staged, self._has("s.", pattern))
+        among = self.session.among(self.target, present, self.staged, self._has(f"{self.alias}.", pattern))
         return f"{self._has('', pattern)} AND {among}"
 
     def _rows(self, where: str) -> SqlSource:

@@ -1,6 +1,5 @@
 """A connection to a SQL database."""
 
-import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,7 +11,10 @@ from typing import Any, ClassVar, NamedTuple
 import pyarrow as pa
 
 from tieout.config.address import Address
-from tieout.errors import ConfigError, TieoutError
+from tieout.engines.sql import staging_names
+from tieout.engines.sql.patience import Watch
+from tieout.engines.sql.patience import lock_seconds as lock_seconds
+from tieout.errors import ConfigError, TieoutError, TransientError
 from tieout.model.selection import Figure
 from tieout.types.column import Column, Kind
 
@@ -20,12 +22,9 @@ CONNECT_SECONDS = 15
 _NAME = re.compile(r'(?:("[^"]+"|[^."]+)\.)?("[^"]+"|.+)', re.DOTALL)
 
 
-def lock_seconds() -> int:
-    """How long to wait for another session's lock."""
-    setting = os.environ.get("TIEOUT_LOCK_TIMEOUT", "60")
-    if not setting.isdecimal() or not int(setting):
-        raise ConfigError(f"TIEOUT_LOCK_TIMEOUT is '{setting}'. Give a whole number of seconds.")
-    return int(setting)
+def staged_alias(target: str) -> str:
+    """What a statement calls the staged rows. It must differ from the target's own name, which is quoted."""
+    return "staged" if target[-3:-1].lower() in ('"s', "`s") else "s"
 
 
 class TableName(NamedTuple):
@@ -92,10 +91,12 @@ class Session(ABC):
     sizes_decimals: ClassVar[bool] = True
     ddl_commits: ClassVar[bool] = False
     indexes_staging: ClassVar[bool] = False  # for engines that would otherwise join row by row
+    commits_batches: ClassVar[bool] = False  # for engines whose writer shuts readers out
     has_snapshot = True  # without one, figures and rows read one after the other may disagree
 
     def __init__(self, address: Address) -> None:
         self.address = address
+        self.watch = Watch(self.abort)
 
     @abstractmethod
     def close(self) -> None: ...
@@ -141,6 +142,16 @@ class Session(ABC):
     @abstractmethod
     def as_text(self, column: Column, expression: str) -> str: ...
 
+    def abort(self) -> None:  # noqa: B027
+        """Called from another thread, to make the driver's current call fail at once."""
+
+    def tables_behind(self, sql: str) -> list[TableName]:
+        """The tables that a query reads, through views too, as far as the engine tells."""
+        return []
+
+    def identity(self, name: TableName) -> str | None:
+        return table.identity if (table := self.describe(name)) else None
+
     def reader(self) -> "Session":
         """For an embedded engine: a session that reads the file while this one writes it."""
         return self
@@ -181,16 +192,17 @@ class Session(ABC):
         return f"{self.quote(column.name)} {column.declared}{collation}"
 
     def insert_from(self, target: str, staged: str, names: Sequence[str], where: str) -> list[str]:
-        listed = ", ".join(names)
-        return [f"INSERT INTO {target} ({listed}){self.insert_options} SELECT {listed} FROM {staged} s WHERE {where}"]
+        listed, s = ", ".join(names), staged_alias(target)
+        return [f"INSERT INTO {target} ({listed}){self.insert_options} SELECT {listed} FROM {staged} {s} WHERE {where}"]
 
     def update_from(self, target: str, staged: str, names: Sequence[str], match: str) -> str:
-        changes = ", ".join(f"{name} = s.{name}" for name in names)
-        return f"UPDATE {target} SET {changes} FROM {staged} s WHERE {match}"
+        s = staged_alias(target)
+        changes = ", ".join(f"{name} = {s}.{name}" for name in names)
+        return f"UPDATE {target} SET {changes} FROM {staged} {s} WHERE {match}"
 
     def among(self, target: str, names: Sequence[str], staged: str, where: str) -> str:
         """True of a target row whose values of `names` some staged row has."""
-        return f"({', '.join(names)}) IN (SELECT {', '.join(names)} FROM {staged} s WHERE {where})"
+        return f"({', '.join(names)}) IN (SELECT {', '.join(names)} FROM {staged} {staged_alias(target)} WHERE {where})"
 
     def delete_where(self, target: str, condition: str) -> str:
         return f"DELETE FROM {target} WHERE {condition}"
@@ -214,12 +226,24 @@ class Session(ABC):
 
     @contextmanager
     def errors(self) -> Iterator[None]:
+        """Goes around each call of the driver, and bounds its time."""
         try:
-            yield
+            with self.watch.call():
+                yield
+        except TieoutError:
+            raise
         except Exception as error:
-            if isinstance(error, TieoutError) or not (explained := self.explain(error)):
+            if isinstance(error.__cause__, KeyboardInterrupt | SystemExit):  # a driver has wrapped a signal
+                raise error.__cause__ from None
+            if self.watch.expired:
+                raise TransientError(
+                    f"{self.address.label}: no answer in {self.watch.seconds:,} s. The server has hung, or cannot be "
+                    "reached. If one statement needs longer, raise TIEOUT_ANSWER_TIMEOUT."
+                ) from None
+            if not (explained := self.explain(error)):
                 raise
-            raise type(explained)(f"{self.address.label}: {self.address.scrub(str(explained))}") from None
+            message = staging_names.with_cause(self.address.scrub(str(explained)))
+            raise type(explained)(f"{self.address.label}: {message}") from None
 
     def execute(self, *statements: str) -> Sequence[Sequence[Any]]:
         rows: Sequence[Sequence[Any]] = []

@@ -79,10 +79,15 @@ class SqlSource:
         return {figure: cells[0].as_py() for figure, cells in zip(figures, row.columns, strict=True)}
 
     def _stream(self, columns: Sequence[Column], expressions: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        with self.session.errors():
-            yield from self.session.stream(
-                self._select(", ".join(map(self.session.as_text, columns, expressions))), columns
-            )
+        session = self.session
+        with session.errors():
+            batches = session.stream(self._select(", ".join(map(session.as_text, columns, expressions))), columns)
+        while True:
+            with session.errors():  # batch by batch, as the time between them is not the server's
+                batch = next(batches, None)
+            if batch is None:
+                return
+            yield batch
 
     def _column(self, name: str) -> Column:
         return require(self.columns, name, self.session.address.label)

@@ -19,6 +19,13 @@ def new_name(target: str) -> str:
     )
 
 
+def with_cause(message: str) -> str:
+    """A server's message, and if it misses a staging table, why that happens."""
+    if not re.search(rf"{_STAGING.pattern}\W* does(n't| not) exist|no such table: {_STAGING.pattern}", message):
+        return message
+    return f"{message}. Staging is dropped when a later run publishes to its target, or after three days. Run again."
+
+
 def is_abandoned(name: str) -> bool:
     match = _STAGING.fullmatch(name)
     return match is not None and int(match[2]) / 1000 < time.time() - KEEP_SECONDS

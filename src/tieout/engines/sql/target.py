@@ -1,7 +1,7 @@
 """A table as a target: staging beside it, and publishing to it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 
 import pyarrow as pa
@@ -22,6 +22,8 @@ class SqlTarget:
     def __init__(self, session: Session, destination: Destination) -> None:
         self.session = session
         self.table = session.describe(name := TableName.parse(destination.table))
+        if name.name.lower().startswith(staging_names.PREFIX):
+            raise ConfigError(f"Names that start with {staging_names.PREFIX} are Tieout's own. Name another target.")
         if self.table and self.table.unwritable:
             raise ConfigError(f"{session.address.label}: cannot publish to '{name}': {self.table.unwritable}.")
         self.name = self.table.name if self.table else session.locate(name)
@@ -34,7 +36,13 @@ class SqlTarget:
 
     def position(self) -> Position:
         found = self.control.read()
-        return found if self.table else replace(found, watermarks={})  # they were a dropped table's
+        if found.watermarks and not self._has_rows():  # the rows that they stood for were dropped or truncated
+            return replace(found, watermarks={})
+        return found
+
+    def _has_rows(self) -> bool:
+        asked = f"SELECT CASE WHEN EXISTS (SELECT 1 FROM {self.session.qualified(self.name)}) THEN 1 ELSE 0 END"
+        return self.table is not None and bool(int(self.session.execute(asked)[0][0]))
 
     def plan(self, columns: Sequence[Column], key: Sequence[str]) -> tuple[Column, ...]:
         return self.session.plan(columns, key)
@@ -52,12 +60,13 @@ class SqlTarget:
         create = self._create(
             "CREATE TABLE" if staging.creates else self.session.create_staging, table, staging.columns
         )
-        batch = None
+        batch, transaction = None, self.session.transaction
+        whole, each = (nullcontext, transaction) if self.session.commits_batches else (transaction, nullcontext)
         try:
-            with self.session.transaction():
+            with whole():
                 self.session.execute(create)
                 for batch in batches:
-                    with self.session.errors():
+                    with each(), self.session.errors():
                         self.session.insert(table, staging.columns, batch)
                 seal = self.session.seal(table) if staging.creates else None
         except Exception as error:

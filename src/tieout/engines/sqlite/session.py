@@ -2,17 +2,20 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
+from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from tieout.config.address import Address
 from tieout.engines.batches import fetched
+from tieout.engines.sql.embedded import file_identity, located
 from tieout.engines.sql.session import Answer, Reference, Session, Table, TableName, lock_seconds
 from tieout.engines.sqlite import rows, types
-from tieout.errors import ConfigError, RejectedError, TieoutError, TransientError
+from tieout.errors import RejectedError, TieoutError, TransientError
 from tieout.model.selection import Figure
 from tieout.types.column import MOMENTS, Column, Kind
 
@@ -23,45 +26,73 @@ FROM sqlite_master m, pragma_foreign_key_list(m.name) f
 WHERE m.type = 'table' AND f."table" = {} COLLATE NOCASE ORDER BY 2, 3, f.seq"""
 
 
+def _code(error: BaseException | None) -> str:
+    return getattr(error, "sqlite_errorname", "")
+
+
 class SqliteSession(Session):
     engine = types.ENGINE
     begin_reading = ("BEGIN", "SELECT count(*) FROM sqlite_master")  # the first read takes the snapshot
-    begin_writing = ("BEGIN IMMEDIATE",)
+    begin_writing = ("BEGIN EXCLUSIVE",)  # or else, with a reader about, every page that spills waits anew
+    commits_batches = True
     sizes_decimals = False
     indexes_staging = True
 
     def __init__(self, address: Address, write: bool) -> None:
         super().__init__(address)
-        self._path = Path(address.database).resolve()
-        if not (self._path.parent.is_dir() if write else self._path.is_file()):
-            raise ConfigError(f"{address.label}: {self._path.parent if write else self._path} does not exist.")
+        self._path = located(address, write)
         with self.errors():
             self._connection = sqlite3.connect(
                 f"{self._path.as_uri()}?mode={'rwc' if write else 'ro'}",
                 uri=True,
-                timeout=lock_seconds(),
+                timeout=1,  # SQLite's own wait is deaf to signals, so it is short and is repeated
                 isolation_level=None,
                 check_same_thread=False,
             )
+        self._patiently = Retrying(
+            retry=retry_if_exception(lambda error: _code(error) == "SQLITE_BUSY"),
+            stop=stop_after_delay(lock_seconds()),
+            wait=wait_fixed(0.01),
+            reraise=True,
+        )
+        self._aborted = False
+        self._connection.set_progress_handler(lambda: 0, 1_000_000)  # lets Python see a signal in a long statement
         self.execute("PRAGMA foreign_keys = ON", "PRAGMA cache_size = -32000")
 
     def close(self) -> None:
         self._connection.close()
+
+    def abort(self) -> None:
+        self._aborted = True
+        self._connection.interrupt()
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        with super().errors():
+            try:
+                yield
+            except sqlite3.Error as error:
+                if _code(error) == "SQLITE_INTERRUPT" and not self._aborted:  # the driver drops what a signal raises
+                    raise KeyboardInterrupt from None
+                raise
 
     def explain(self, error: Exception) -> TieoutError | None:
         if not isinstance(error, sqlite3.Error):
             return None
         if isinstance(error, sqlite3.IntegrityError | sqlite3.DataError):
             return RejectedError(str(error))
-        is_transient = getattr(error, "sqlite_errorname", "").startswith(_TRANSIENT)
+        is_transient = _code(error).startswith(_TRANSIENT)
         return (TransientError if is_transient else TieoutError)(str(error).partition(" with text '")[0])
 
     def run(self, sql: str) -> Answer:
-        cursor = self._connection.execute(sql)
+        cursor = self._cursor(sql)
         return Answer.of(cursor.description, cursor.fetchall)
 
     def stream(self, sql: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
-        return fetched(self._connection.execute(sql).fetchmany, partial(rows.to_batch, columns))
+        return fetched(self._cursor(sql).fetchmany, partial(rows.to_batch, columns))
+
+    def _cursor(self, sql: str) -> sqlite3.Cursor:
+        return self._patiently(self._connection.execute, sql)
 
     def insert(self, table: TableName, columns: Sequence[Column], batch: pa.RecordBatch) -> None:
         marks = ", ".join("?" * len(columns))
@@ -84,7 +115,8 @@ class SqliteSession(Session):
                 traits = {"nullable": not (not_null or is_row_id), "automatic": default is not None or is_row_id}
                 columns.append(replace(types.column(column, declared), generated=bool(hidden), **traits))  # type: ignore[arg-type]
             unwritable = None if kind == "table" else "it is a view"
-            return Table(TableName(None, table), tuple(columns), key, f"{self._path}/{table}", None, unwritable)
+            identity = f"{file_identity(self._path)}/{table}"
+            return Table(TableName(None, table), tuple(columns), key, identity, None, unwritable)
         return None
 
     def locate(self, name: TableName) -> TableName:
@@ -101,6 +133,20 @@ class SqliteSession(Session):
         asked = ", ".join(f"sum(DISTINCT {types.holding(column, self.quote(column.name))})" for column in columns)
         (held,) = self.execute(f"SELECT {asked} FROM {relation}")
         return tuple(types.as_found(column, flags or 0) for column, flags in zip(columns, held, strict=True))
+
+    def tables_behind(self, sql: str) -> list[TableName]:
+        found: set[str] = set()
+
+        def note(action: int, table: str | None, *rest: Any) -> int:
+            found.update([table] if table and action == sqlite3.SQLITE_READ else [])
+            return sqlite3.SQLITE_OK
+
+        self._connection.set_authorizer(note)
+        try:
+            self.execute(f"EXPLAIN {sql}")
+        finally:
+            self._connection.set_authorizer(None)
+        return [TableName(None, table) for table in found]
 
     def references(self, table: Table) -> list[Reference]:
         return Reference.from_links(self.execute(_REFERENCES.format(self.literal(table.name.name))))
@@ -132,4 +178,7 @@ class SqliteSession(Session):
         return f"x{self.literal(text)}" if column.kind is Kind.BINARY else super().value(column, text)
 
     def sqlalchemy_url(self) -> str:
-        return f"sqlite:///{self._path}"
+        from sqlalchemy import URL
+
+        options = {"mode": "ro", "uri": "true", "timeout": str(lock_seconds())}
+        return URL.create("sqlite", database=self._path.as_uri(), query=options).render_as_string()
