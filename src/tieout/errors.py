@@ -19,6 +19,10 @@ class ConfigError(TieoutError):
     """A mistake in a pipeline, a suite, a check or a call. Alerts show it whole, so it quotes no row's value."""
 
 
+class SnapshotLostError(TieoutError):
+    """The snapshot that several ranges share has ended, so all of them must be read again."""
+
+
 class RejectedError(TieoutError):
     """An engine would not store a row. The text is the server's, and can quote values."""
 

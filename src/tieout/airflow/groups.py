@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from airflow.sdk import Asset, BaseOperator, TaskGroup, task_group
 
-from tieout.airflow import many, operators
+from tieout.airflow import many, operators, ranges
 from tieout.airflow.notifiers import TieoutNotifier
 from tieout.airflow.running import Work
 from tieout.config import yaml_file
@@ -89,7 +89,10 @@ def add_tasks(work: Work, alerts_itself: bool = False) -> Tasks | None:
 
 def _add_table(work: Work, pipeline: Pipeline, part: Any, common: dict[str, Any], last: dict[str, Any]) -> Tasks:
     limit: dict[str, Any] = {"max_active_tis_per_dag": pipeline.limits.tables_at_once} if pipeline.source.tables else {}
-    stage = operators.StageOperator(task_id="stage", work=work, part=part, **common, **limit)
+    if pipeline.split:
+        stage = ranges.add_ranges(work, pipeline.split, common)
+    else:
+        stage = operators.StageOperator(task_id="stage", work=work, part=part, **common, **limit)
     after: dict[str, Any] = {"work": work, "stage": stage}
     checks = [
         operators.ReconcileOperator(task_id="reconcile", suite=pipeline.reconcile.suite, **after, **common),

@@ -1,16 +1,20 @@
 """The tasks of one table. Each imports its step only when it runs."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from airflow.providers.common.sql.operators.sql import SQLCheckOperator
 from airflow.sdk import BaseOperator
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from tieout.airflow.links import DataDocsLink, RunPageLink
-from tieout.airflow.running import Work, fail_on, refuse_unshared_stores, retrying_only_what_may_pass
+from tieout.airflow.running import Work, fail_on, retrying_only_what_may_pass
 from tieout.config.address import without_secrets
 from tieout.config.pipeline import SqlCheck
+
+if TYPE_CHECKING:
+    from tieout.model.record import RunRecord
+    from tieout.steps.recorded import Steps
 
 
 class StageOperator(BaseOperator):
@@ -26,19 +30,18 @@ class StageOperator(BaseOperator):
     def execute(self, context: Any) -> str:
         from tieout.engines.sql.source import SqlSource
         from tieout.steps.checked_rows import checked_rows, has_rows
-        from tieout.steps.recorded import Steps
 
         with retrying_only_what_may_pass():
-            refuse_unshared_stores(self.work.project)
-            job = self.work.job(context).for_part(self.part["table"] if isinstance(self.part, dict) else self.part)
-            record, context["table"] = job.new_record(), job.part
-            record.dag_id, record.dag_run_id, record.log_url = self.dag_id, context["run_id"], context["ti"].log_url
-            Steps(self.work.project, job).stage(record)
+            steps, record = self.staged(context)
             self.log.info("Run %s: %s → %s", record.id, record.source, record.target)
             if has_rows(record):
-                with checked_rows(job, record) as rows:
+                with checked_rows(steps.job, record) as rows:
                     context["ti"].xcom_push("table", rows.as_table if isinstance(rows, SqlSource) else None)
         return record.id
+
+    def staged(self, context: Any) -> tuple["Steps", "RunRecord"]:
+        steps, record = self.work.begin(context, self.part["table"] if isinstance(self.part, dict) else self.part)
+        return steps, steps.stage(record)
 
 
 class ReconcileOperator(BaseOperator):

@@ -18,6 +18,7 @@ from tieout.model.window import Period
 
 if TYPE_CHECKING:
     from tieout.model.check import Check
+    from tieout.model.record import RunRecord
     from tieout.steps.job import Job
     from tieout.steps.recorded import Steps
 
@@ -38,16 +39,29 @@ class Work:
         period, is_chosen = _period(context, self.pipeline.timezone)
         return Job(self.pipeline, period, Connections(self.project.root, airflow_lookup), backfill=is_chosen)
 
+    def begin(self, context: Any, part: str | None) -> tuple["Steps", "RunRecord"]:
+        from tieout.steps.recorded import Steps
+
+        refuse_unshared_stores(self.project)
+        job = self.job(context).for_part(part)
+        record, context["table"] = job.new_record(), part  # it names a mapped task in the UI
+        record.dag_id, record.dag_run_id, record.log_url = (
+            context["dag"].dag_id,
+            context["run_id"],
+            context["ti"].log_url,
+        )
+        return Steps(self.project, job), record
+
     def steps(self, context: Any, run_id: str) -> "Steps":
         """For a task after `stage`, which fixed the period and the part."""
         from tieout.history import History
         from tieout.steps.recorded import Steps
 
         if not isinstance(run_id, str):
-            raise ConfigError("The stage task left no run. Clear it, rather than marking it successful.")
+            raise ConfigError("An earlier task left no run. Clear it, rather than marking it successful.")
         record = History(self.project.history_url).get(run_id)
         assert record.period
-        context["table"] = record.part  # names a mapped task in the UI
+        context["table"] = record.part
         job = replace(self.job(context), period=record.period).for_part(record.part)
         return Steps(self.project, job, context["ti"].log_url)
 

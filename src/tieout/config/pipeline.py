@@ -69,6 +69,7 @@ class Pipeline(TableSettings, Scheduled):
     per_table: dict[Text, TableSettings] = Field(default_factory=dict)
     then: Annotated[tuple[Hop, ...], BeforeValidator(lambda one: [one] if isinstance(one, dict) else one)] = ()
     dashboard: FileName | None = None
+    split: int | None = Field(default=None, ge=2, le=1000)
 
     @model_validator(mode="before")
     @classmethod
@@ -96,6 +97,8 @@ class Pipeline(TableSettings, Scheduled):
             "'purge_after' needs a later hop under 'then', and {{ day }} in target.table": (
                 self.target.purge_after is not None and not (self.then and "{{" in self.target.table)
             ),
+            "'split' is for one plain table: no tables, then, incremental, lag, transform or group_by": self.split
+            and any((has_many, self.then, self.incremental, self.lag, self.transform, self.reconcile.group_by)),
             "a table of many cannot change between 'verify' and moving": any(
                 (own.own().get("mode", self.mode) == "verify") != is_verify for own in self.per_table.values()
             ),

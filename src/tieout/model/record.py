@@ -92,6 +92,16 @@ def new_run_id(name: str) -> str:
 
 
 @dataclass
+class Split:
+    """A table cut into key ranges, and what each has staged so far."""
+
+    ranges: list[Filter]
+    snapshot: str | None = None
+    is_lost: bool = False  # the snapshot
+    staged: dict[int, "RunRecord"] = field(default_factory=dict)
+
+
+@dataclass
 class RunRecord:
     id: str
     pipeline: str | None = None
@@ -124,6 +134,7 @@ class RunRecord:
     sql: dict[str, str] = field(default_factory=dict)
     data_docs: dict[str, str] = field(default_factory=dict)  # suite to page
     staging: Staging | None = None
+    split: Split | None = None
     published: bool = False
     accepted: Acceptance | None = None
     errors: list[Fault] = field(default_factory=list)
@@ -148,4 +159,5 @@ class RunRecord:
         """What `--json` prints."""
         fields = msgspec.to_builtins(self)
         fields["staging"] = self.staging and self.staging.table
+        del fields["split"]
         return {"verdict": self.verdict, **fields}

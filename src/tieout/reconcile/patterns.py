@@ -66,8 +66,8 @@ def _numbers(pair: Pair, before: Cells, after: Cells) -> Iterator[Fit]:
     declared = 0 if pair.target.kind is Kind.INTEGER else pair.target.scale
     if declared is not None and declared < had:
         yield from _roundings(old, new, max(had, pair.source.scale or 0), declared, least=1)
-    elif kept < had:  # 10.01 and 10.00 alone are one cent apart, not rounded
-        yield from _roundings(old, new, had, kept, least=1 if kept else ENOUGH)
+    elif kept < had:  # 10.11 and 10.10 alone are one cent apart, not rounded
+        yield from _roundings(old, new, had, kept, least=1 if kept > 1 else ENOUGH)
     for width, name in ((pa.float64(), "double"), (pa.float32(), "single")):
         rough = [matching(cells, r"^-?\d+(\.\d+)?$").cast(pa.float64()).cast(width) for cells in (before, after)]
         through = pc.or_(*(pc.equal(new_text, after) for new_text in _spellings(rough[0])))

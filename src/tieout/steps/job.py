@@ -14,7 +14,7 @@ from tieout.config.pipeline import Pipeline
 from tieout.config.reconciliation import Reconciliation
 from tieout.errors import ConfigError, TieoutError, TransientError, suggestion
 from tieout.model.record import Fault, RunRecord, new_run_id
-from tieout.model.selection import Progress, Selection, no_progress
+from tieout.model.selection import Filter, Progress, Selection, no_progress
 from tieout.model.staging import Destination
 from tieout.model.window import Period
 from tieout.types.column import Column
@@ -31,6 +31,8 @@ class Job:
     part: str | None = None
     backfill: bool = False  # the user chose the day
     progress: Progress = no_progress
+    range: Filter | None = None  # of a table that is split
+    snapshot: str | None = None  # that its ranges share
 
     def for_part(self, part: str | None) -> "Job":
         """One table of many, or one hop."""

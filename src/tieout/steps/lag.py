@@ -1,9 +1,9 @@
 """Telling lag from loss, while the source is still being written."""
 
-import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from time import sleep
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -50,7 +50,7 @@ def second_look(
     if suspects is None:
         record.left_out.append(f"a second look, as over {MAX_SUSPECTS:,} rows differ")
         return source, target
-    time.sleep(job.pipeline.lag.recheck.total_seconds())
+    sleep(job.pipeline.lag.recheck.total_seconds())
     with connected(*job.addresses, write=False) as (reading, other), ExitStack() as stack:
         rows, _ = open_source(job, reading, RunRecord(record.id), stack)
         table: Source = other.source(job.target)

@@ -40,12 +40,15 @@ class Steps:
                 for check in self.job.pipeline.sql_checks:
                     check_file(self.project, check.name)
             stage.stage(self.job, record)
-            self._hold_against_history(record)
+            self.hold_against_history(record)
         finally:
-            self._save(record)
+            record.finished_at = now() if record.errors else None  # a retry starts a record of its own
+            self.save(record)
+            if record.errors:
+                write_page(self.project, record)
         return record
 
-    def _hold_against_history(self, record: RunRecord) -> None:
+    def hold_against_history(self, record: RunRecord) -> None:
         name = self.job.pipeline.name
         if last := self.history.last_published(name, record.part):
             record.checks += drift(record, self.history.get(last.id))
@@ -81,7 +84,7 @@ class Steps:
         try:
             publish.publish(record, self.job.target_address, accept, not self.job.pipeline.reconcile.mask)
         finally:
-            self._save(record)
+            self.save(record)
         return record
 
     def finish(self, run_id: str) -> RunRecord:
@@ -90,7 +93,7 @@ class Steps:
         write_page(self.project, record)
         return record
 
-    def _save(self, record: RunRecord) -> None:
+    def save(self, record: RunRecord) -> None:
         with self.history.edit(record.id) as stored:
             vars(stored).update(vars(record), log_url=self.log_url or record.log_url)
 

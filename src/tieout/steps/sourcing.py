@@ -30,7 +30,7 @@ def open_source(
     if wanted:
         rows = rows.within(wanted)
     record.sql["source"] = rows.sql or ""
-    shaped: Source = rows
+    shaped: Source = rows.within(job.range) if job.range else rows
     if pipeline.transform:
         from tieout.steps.transform import transformed
 

@@ -30,7 +30,8 @@ def stage_verification(job: Job, record: RunRecord, reading: Engine, other: Engi
     plan = make_plan(source.columns, whole.columns, pipeline.key, keys, settings, job.period.zone)
     cutoff = lag.cutoff(job, record, plan)
     record.scope = in_the_target(plan, whole.columns, scope)
-    rows, target = narrowed(source, cutoff), narrowed(whole, record.scope + in_the_target(plan, whole.columns, cutoff))
+    own = in_the_target(plan, whole.columns, [*cutoff, *filter(None, [job.range])])
+    rows, target = narrowed(source, cutoff), narrowed(whole, record.scope + own)
     record.sql["target"] = target.sql or ""
     names = None if pipeline.lag else columns_to_read(plan, rows, target)
     before, after, stop = Reading.of(plan, "source", rows, names), Reading.of(plan, "target", target, names), Stop()

@@ -1,0 +1,37 @@
+"""Where to cut a table into ranges."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+from tieout.engines.sql.source import SqlSource
+from tieout.errors import ConfigError
+from tieout.model.selection import ROW_COUNT, Figure, Filter
+from tieout.types.column import MOMENTS, Column, Kind
+
+_ORDERED = MOMENTS | {Kind.INTEGER, Kind.DECIMAL, Kind.TEXT, Kind.UUID}
+
+
+def ranges(table: SqlSource, column: Column, count: int) -> list[Filter]:
+    """Every row is in exactly one, whatever the collation: the engine that sorted the bounds also applies them."""
+    if column.kind not in _ORDERED or column.declared.startswith(("enum", "set", "bit")):
+        raise ConfigError(f"split: '{column.name}' is {column.declared}, which has no plain order.")
+    cuts = _even_steps(table, column, count) if column.kind is Kind.INTEGER else _quantiles(table, column, count)
+    bounds = [None, *dict.fromkeys(cuts), None]
+    return [Filter(column.name, low, high, nulls=low is None) for low, high in pairwise(bounds)]
+
+
+def _even_steps(table: SqlSource, column: Column, count: int) -> list[str]:
+    """An index gives both ends at once."""
+    low, high = (int(end or 0) for end in table.profile([Figure(end, column.name) for end in ("min", "max")]).values())
+    return [str(cut) for step in range(1, count) if (cut := low + (high - low + 1) * step // count) > low]
+
+
+def _quantiles(table: SqlSource, column: Column, count: int) -> list[str]:
+    name, step = table.session.quote(column.name), int(table.profile([ROW_COUNT])[ROW_COUNT] or 0) // count + 1
+    numbered = f"SELECT {name} AS cut, row_number() OVER (ORDER BY {name}) AS place FROM {table.as_table} t"
+    columns = (replace(column, name="cut"), Column("place", Kind.INTEGER))
+    chosen = SqlSource(table.session, f"({numbered}) AS numbered", columns, conditions=(f"place % {step} = 0",))
+    found = [row for batch in chosen.read(["cut", "place"]) for row in batch.to_pylist()]
+    return [row["cut"] for row in sorted(found, key=lambda row: int(row["place"])) if row["cut"] is not None][
+        : count - 1
+    ]

@@ -1,0 +1,121 @@
+"""A real Airflow for tests: its DAGs under `dag.test()`, or its scheduler with LocalExecutor."""
+
+import json
+import os
+import secrets
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from support.servers import free_port
+
+PROGRAM = str(Path(sys.executable).with_name("airflow"))
+_RUN_DAGS = """
+import json, runpy, sys
+from airflow.dag_processing.dagbag import DagBag
+from airflow.sdk.configuration import conf
+bag = DagBag(conf.get("core", "dags_folder"))
+assert not bag.import_errors, bag.import_errors
+def run(name, **arguments):
+    done = bag.dags[name].test(**arguments)
+    tasks = {t.task_id + (f"[{t.map_index}]" if t.map_index >= 0 else ""): t.state for t in done.get_task_instances()}
+    return {"state": done.state, **tasks}
+result = runpy.run_path(sys.argv[1], {"run": run, "dags": bag.dags})["result"]
+open(sys.argv[1] + ".json", "w").write(json.dumps(result))
+"""
+
+
+@cache
+def _empty_database():
+    """Made once, as it takes seconds."""
+    folder = TemporaryDirectory()
+    subprocess.run(
+        [PROGRAM, "db", "migrate"], env=Airflow(Path(folder.name), Path()).environment, check=True, capture_output=True
+    )
+    return folder
+
+
+@dataclass
+class Airflow:
+    home: Path
+    dags: Path
+    settings: dict = field(default_factory=dict)
+    variables: dict = field(default_factory=dict)
+
+    @property
+    def environment(self):
+        settings = {"core__dags_folder": self.dags, "core__load_examples": False} | self.settings
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")}
+        own = {f"AIRFLOW__{name.upper()}": str(value) for name, value in settings.items()}
+        return inherited | own | self.variables | {"AIRFLOW_HOME": str(self.home)}
+
+    def prepared(self):
+        self.home.mkdir(parents=True)
+        shutil.copy(Path(_empty_database().name) / "airflow.db", self.home)
+        return self
+
+    def connect(self, **urls):
+        self.variables |= {f"AIRFLOW_CONN_{name.upper()}": url for name, url in urls.items()}
+
+    def command(self, *words):
+        done = subprocess.run([PROGRAM, *map(str, words)], env=self.environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def script(self, code):
+        """Runs `code` in Airflow's own process, where `run(dag_id)` gives a run's states. Gives its `result`."""
+        (path := self.home / "script.py").write_text(code)
+        done = subprocess.run(
+            [sys.executable, "-c", _RUN_DAGS, path], env=self.environment, capture_output=True, text=True
+        )
+        self.log = done.stdout + done.stderr
+        assert done.returncode == 0, self.log[-5000:]
+        return json.loads(Path(f"{path}.json").read_text())
+
+    def rows(self, query, *values):
+        with closing(sqlite3.connect(self.home / "airflow.db", timeout=30)) as database:
+            return database.execute(query, values).fetchall()
+
+    def states(self, dag_id):
+        return [state for (state,) in self.rows("SELECT state FROM dag_run WHERE dag_id = ? ORDER BY id", dag_id)]
+
+    @contextmanager
+    def scheduling(self):
+        """Each component by itself: `airflow standalone` would listen on every interface."""
+        port = free_port()
+        self.settings = {
+            "core__dags_are_paused_at_creation": False,
+            "core__parallelism": 3,
+            "core__execution_api_server_url": f"http://127.0.0.1:{port}/execution/",
+            "api__base_url": f"http://127.0.0.1:{port}",
+            "api_auth__jwt_secret": secrets.token_hex(32),
+        } | self.settings
+        with ExitStack() as stack:
+            stack.enter_context(
+                self.running("api-server", "--apps", "execution", "--host", "127.0.0.1", "--port", port)
+            )
+            stack.enter_context(self.running("dag-processor"))
+            stack.enter_context(self.running("scheduler", "--skip-serve-logs"))
+            yield
+
+    @contextmanager
+    def running(self, *words):
+        with (self.home / f"{words[0]}.log").open("w") as log:
+            command = [PROGRAM, *map(str, words)]
+            process = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log, start_new_session=True)
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGTERM)
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(5)
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
