@@ -30,6 +30,10 @@ SAVED = {
     "blank rows": CLEAN.replace("\n2", "\n\n,,,\n  \n2") + ",,,\n\n",
     "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
     "all quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+    "spaces after commas": CLEAN.replace(",", ", ").replace("Zoë", '"Zoë"'),
+    "accountants": CLEAN.replace("-0.25", "(0.25)"),
+    "trailing minus": CLEAN.replace("-0.25", "0.25-"),
+    "title with no gap": "Orders\n" + CLEAN,
     "padded": " id ,code, amount ,day\n 1,0042, 1234.50 ,2024-05-13 \n2,Zoë,-0.25, 2024-05-01\n",
 }
 
@@ -76,6 +80,10 @@ def test_the_last_row_of_a_long_file_counts(disk):
         ("d,n\n13/05/24,1\n", "no century", {"types": {"d": "text"}}, [("13/05/24", "1")]),
         ("a,n\né,1\n".encode("cp1252"), "not UTF-8.*file.encoding", {"encoding": "cp1252"}, [("é", "1")]),
         ("a,n\né,1\n".encode("utf-16"), "not UTF-8.*file.encoding", {"encoding": "utf-16"}, [("é", "1")]),
+        ("a,n\nx,1\nTotal,1\n", "row of totals.*skip_last", {"skip_last": 1}, [("x", "1")]),
+        ("tags\na|b\nc|d\n", "title, or the header", {"skip_rows": 0}, [("a|b",), ("c|d",)]),
+        ("Staff\nname;city\nAl;Oslo\n", "title, or the header", {"skip_rows": 1}, [("Al", "Oslo")]),
+        ("0,1\n5,6\n", "not like a header", {"skip_rows": 0}, [("5", "6")]),
         ("x,y,\na,b,c\n1,2,3\n", "column 3 has values.*skip_rows", {"skip_rows": 1}, [("1", "2", "3")]),
     ],
 )

@@ -38,6 +38,7 @@ class FileReading(Settings):
     delimiter: Delimiter | None = None
     encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8-sig"
     skip_rows: int | None = Field(default=None, ge=0, le=1000)
+    skip_last: int | None = Field(default=None, ge=0, le=1000)
     nulls: Annotated[tuple[str, ...], BeforeValidator(_one_or_many)] = ()
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None

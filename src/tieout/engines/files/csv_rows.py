@@ -1,5 +1,6 @@
 """Cutting CSV text into cells. An empty cell is NULL, and "" is empty text."""
 
+import re
 import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ class Dialect:
     width: int
     nulls: Sequence[str] = ()
     keeps_blank_lines: bool = False
+    is_spaced: bool = False  # a space follows each delimiter
 
 
 def cell_batches(text: IO[str], dialect: Dialect, where: str, rows_before: int) -> Iterator[pa.RecordBatch]:
@@ -43,8 +45,7 @@ def _to_a_closing_quote(text: IO[str], chunk: str) -> str:
     while room >= 0 and (line := text.readline(MAX_ROW_CHARACTERS)):
         lines.append(line)
         room -= len(line)
-        # A long row is cut again only once it has grown by a good part, which keeps the work linear.
-        if line.count('"') % 2 and (len(chunk) < BATCH_BYTES or room < MAX_ROW_CHARACTERS - len(chunk) * 1.25):
+        if line.count('"') % 2:
             break
     return "".join(lines)
 
@@ -58,6 +59,9 @@ def _parsed(chunk: str, dialect: Dialect, where: str, rows_before: int) -> pa.Ta
             ragged.append(row)
         return "error" if ragged else "skip"
 
+    if dialect.is_spaced:
+        cell_start = rf'(?:({re.escape(dialect.delimiter)}) ?|(?<![^\r\n]))("(?:[^"]++|"")*+"?)?'
+        chunk = re.sub(cell_start, r"\1\2", chunk)
     ending = "" if chunk.endswith(("\n", "\r")) else "\n"
     # The line in front keeps Arrow from taking a first character U+FEFF for a byte-order mark.
     data = f"-\n{chunk}{ending}{_LAST}{dialect.delimiter * (dialect.width - 1)}\n".encode()
@@ -87,7 +91,7 @@ def _parsed(chunk: str, dialect: Dialect, where: str, rows_before: int) -> pa.Ta
             return None
         raise ConfigError(
             f"{where}: row {rows_before + row.number - 1:,} has {row.actual_columns} cell(s), and the header has "
-            f"{dialect.width}. Put quotes around a value that holds {dialect.delimiter!r}, and remove any notes below "
-            "the table. If the header is another row, set 'file.skip_rows'."
+            f"{dialect.width}. Put quotes around a value that holds {dialect.delimiter!r}, or leave out rows around "
+            "the table with 'file.skip_rows' and 'file.skip_last'."
         ) from None
     return rows[:-1] if len(rows) and rows[0][-1].as_py() == _LAST else None

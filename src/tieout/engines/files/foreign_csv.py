@@ -1,5 +1,6 @@
 """CSV files that someone else wrote, as a source. They are read once for their types, and again for their rows."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import reduce
 
@@ -28,6 +29,7 @@ from tieout.engines.files.survey import RIVALS, Survey, bare
 from tieout.errors import ConfigError
 
 UNNAMED_FIRST = "column_1"  # pandas and R leave the name of their index empty
+_TOTAL = re.compile(r"(?i) *(grand )?(totals?|sum):? *")
 _WITH_A_POINT = (DECIMAL, SCIENTIFIC, POINT)
 
 
@@ -40,7 +42,7 @@ def csv_source(files: Sequence[File], settings: FileReading) -> RowSource:
 
     def cells() -> Iterator[tuple[File, pa.RecordBatch]]:
         for file, header in zip(files, headers, strict=True):
-            yield from ((file, batch) for batch in _rows(file, header, settings))
+            yield from ((file, batch) for batch in _above_the_footer(file, _rows(file, header, settings), settings))
 
     named, delimiter = columns.chosen(names, settings.types), headers[0].delimiter
     surveys = {name: Survey(name, _candidates(settings), named.get(name)) for name in names}
@@ -76,7 +78,7 @@ def _names(header: Header) -> list[str]:
 def _rows(file: File, header: Header, settings: FileReading) -> Iterator[pa.RecordBatch]:
     kept = [place for place, name in enumerate(header.names) if name or not place]
     unnamed = [place for place, name in enumerate(header.names) if place and not name]
-    dialect = Dialect(header.delimiter, len(header.names), settings.nulls)
+    dialect = Dialect(header.delimiter, len(header.names), settings.nulls, is_spaced=header.is_spaced)
     with file.text(settings.encoding) as text:
         text.read(header.characters)
         for batch in cell_batches(text, dialect, str(file), header.rows):
@@ -89,6 +91,24 @@ def _rows(file: File, header: Header, settings: FileReading) -> Iterator[pa.Reco
             if bare(batch[0]).null_count:  # a spreadsheet saves a blank row as a row of delimiters
                 batch = batch.filter(reduce(pc.or_, (bare(cells).is_valid() for cells in batch.columns)))
             yield batch.select(kept).rename_columns(_names(header))
+
+
+def _above_the_footer(file: File, batches: Iterator[pa.RecordBatch], settings: FileReading) -> Iterator[pa.RecordBatch]:
+    """A row of totals would double every sum, and turn the first column into text."""
+    count = settings.skip_last or 0
+    held: list[pa.RecordBatch] = []
+    last: list[str | None] = []
+    for batch in filter(len, batches):
+        rows = pa.concat_batches([*held, batch]) if count else batch
+        cut = max(len(rows) - count, 0)
+        held, last = [rows[cut:]], [cells[-1].as_py() for cells in rows.columns]
+        yield rows[:cut]
+    label = next(filter(None, last), "")
+    if settings.skip_last is None and _TOTAL.fullmatch(label) and len(last) > 1:
+        raise ConfigError(
+            f"{file}: the last row starts with '{label}', and looks like a row of totals. "
+            "Set 'file.skip_last' to 1 to leave it out, or to 0 to keep it."
+        )
 
 
 def _candidates(settings: FileReading) -> list[Spelling]:

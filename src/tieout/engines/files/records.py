@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from tieout.engines.batches import BATCH_BYTES, BATCH_ROWS, text_batch
 from tieout.engines.files import columns, spellings
-from tieout.engines.files.rows import RowSource, scratch_file
+from tieout.engines.files.rows import RowSource, scratch_errors, scratch_file
 from tieout.engines.files.survey import Survey
 from tieout.errors import ConfigError, suggestion
 from tieout.types.cells import Cells, Rewrite, unchanged
@@ -57,11 +57,12 @@ def records_in(document: bytes, path: str | None, where: str) -> list[msgspec.Ra
 
 def source_of(records: Iterable[Any], where: str, types: Mapping[str, str] | None = None) -> RowSource:
     """Reads `records` once, and keeps them on disk. Each is a dict, or what `records_in` gives."""
-    file, places = scratch_file(), []
-    for chunk in joined(map(_encode, records)):
-        places.append((len(chunk), file.tell()))
-        file.write(chunk)
-    file.flush()
+    with scratch_errors():
+        file, places = scratch_file(), []
+        for chunk in joined(map(_encode, records)):
+            places.append((len(chunk), file.tell()))
+            file.write(chunk)
+        file.flush()
 
     def chunks() -> Iterator[tuple[str, Records]]:
         return ((where, decoded(os.pread(file.fileno(), *place), where)) for place in places)

@@ -1,8 +1,10 @@
 """A source with no server behind it: filters and figures are worked out in this process."""
 
+import errno
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import IO, TypeAlias
@@ -10,6 +12,7 @@ from typing import IO, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tieout.errors import ConfigError, TransientError
 from tieout.model.selection import Figure, Filter, Profile
 from tieout.types.cells import Cells
 from tieout.types.column import CLOCKS, NUMBERS, Column, Pair, require
@@ -76,7 +79,20 @@ def _signs(cells: Cells, edge: str) -> pa.Array:
 
 def scratch_file() -> IO[bytes]:
     """It has no name, so any exit removes it."""
-    return tempfile.TemporaryFile(dir=os.environ.get("TIEOUT_SPILL_DIR") or None)
+    return tempfile.TemporaryFile(dir=_scratch_folder())
+
+
+@contextmanager
+def scratch_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        fault = TransientError if error.errno == errno.ENOSPC else ConfigError
+        raise fault(f"Cannot write in {_scratch_folder()}: {error.strerror}. Set TIEOUT_SPILL_DIR.") from None
+
+
+def _scratch_folder() -> str:
+    return os.environ.get("TIEOUT_SPILL_DIR") or tempfile.gettempdir()
 
 
 def gathered(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[list[pa.RecordBatch]]:

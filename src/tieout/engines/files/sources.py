@@ -12,7 +12,7 @@ from tieout.engines.files import formats, manifest
 from tieout.engines.files.foreign_csv import csv_source
 from tieout.engines.files.foreign_json import json_source
 from tieout.engines.files.manifest import Entry, Manifest
-from tieout.engines.files.names import MANIFEST, FileName, is_hidden
+from tieout.engines.files.names import FileName, is_hidden
 from tieout.engines.files.parquet import parquet_source
 from tieout.engines.files.rows import RowSource
 from tieout.engines.files.splitting import MAX_FILES
@@ -90,10 +90,8 @@ def _manifests_of(store: Store, files: Sequence[File]) -> list[str]:
         for name in names
         for end in re.finditer(r"_|\Z", name.stem)
     }
-    if len(files) == 1:  # reading one file must not need the right to list
-        return sorted(possible)
     present = (found for folder in {name.folder for name in names} for found in store.names(folder, start="_"))
-    return [name for name in present if name.endswith(MANIFEST) and name in possible]
+    return [name for name in present if name in possible]
 
 
 def _files(store: Store, names: Sequence[str]) -> list[File]:

@@ -56,12 +56,14 @@ def without_exponents(cells: Cells) -> Cells:
 
 def _grouped(point: str, thousands: str) -> Spelling:
     def respell(cells: Cells) -> Cells:
-        bare = pc.replace_substring_regex(cells, f"[{thousands}{_GAPS} ]", "")
-        return pc.replace_substring(pc.replace_substring(bare, point, "."), _MINUS, "-")
+        bare = pc.replace_substring(pc.replace_substring_regex(cells, f"[{thousands}{_GAPS} )]", ""), point, ".")
+        return pc.replace_substring_regex(bare, f"^[({_MINUS}](.*)$|^(.*)-$", r"-\1\2")
 
-    groups = "|".join(rf"[1-9]\d{{0,2}}([{mark}]\d{{3}})+" for mark in (thousands, _GAPS))
-    spaced = rf"[1-9]\d{{0,2}}( \d{{3}})+[{point}]\d+"  # with no fraction, it could be a telephone number
-    return Spelling(Kind.DECIMAL, _like(rf"[-{_MINUS}]?(({_WHOLE}|{groups})([{point}]\d+)?|{spaced})"), respell)
+    whole = "|".join([_WHOLE, *(rf"[1-9]\d{{0,2}}([{mark}]\d{{3}})+" for mark in (thousands, _GAPS))])
+    # Without a fraction, 555 123 456 and (12) are as likely a telephone number and a footnote.
+    fractional = rf"({whole}|[1-9]\d{{0,2}}( \d{{3}})+)[{point}]\d+"
+    pattern = rf"[-{_MINUS}]?({whole}|{fractional})|\({fractional}\)|{fractional}-"
+    return Spelling(Kind.DECIMAL, _like(pattern), respell)
 
 
 def _dated(day_first: bool) -> Spelling:

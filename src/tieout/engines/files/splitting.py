@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from tieout.engines.files.rows import gathered, scratch_file
+from tieout.engines.files.rows import gathered, scratch_errors, scratch_file
 from tieout.errors import ConfigError
 
 MAX_FILES = 10_000
@@ -48,7 +48,7 @@ def _groups(batches: Rows, by: Sequence[str]) -> Iterator[tuple[Group, Rows]]:
     remaining, pieces = iter(batches), dict[Group, list[int]]()
     if (first := next(remaining, None)) is None:
         return
-    with scratch_file() as file:
+    with scratch_errors(), scratch_file() as file:
         with pa.ipc.new_file(file, first.schema) as writer:
             count = 0
             for batch in map(pa.concat_batches, gathered(chain([first], remaining), _SORTED_BYTES)):

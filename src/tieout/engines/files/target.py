@@ -16,7 +16,7 @@ from tieout.engines.files.manifest import Entry, Layout, Manifest
 from tieout.engines.files.names import MAX_NAME_BYTES, WORK_FOLDER, FileName
 from tieout.engines.files.output import Output
 from tieout.engines.files.parquet_types import stored_as
-from tieout.engines.files.rows import RowSource, scratch_file
+from tieout.engines.files.rows import RowSource, scratch_errors, scratch_file
 from tieout.engines.files.splitting import split
 from tieout.engines.files.store import Store, content_hash
 from tieout.engines.files.streams import File
@@ -132,7 +132,7 @@ class FileTarget:
                 lengths.append(len(batch))
                 yield batch
 
-        with scratch_file() as file:
+        with scratch_errors(), scratch_file() as file:
             formats.write(layout, counted(), file)
             size, hashed = file.tell(), content_hash(file)
             return Entry(name, sum(lengths), size, hashed, self.store.put(staged, file), group)

@@ -13,7 +13,7 @@ from boto3.s3.transfer import TransferConfig
 
 from tieout.config.address import Address
 from tieout.engines.files.names import inside
-from tieout.engines.files.rows import scratch_file
+from tieout.engines.files.rows import scratch_errors, scratch_file
 from tieout.engines.files.store import MissingError
 from tieout.engines.s3.client import LostRaceError, errors, new_client
 from tieout.errors import ConfigError, TieoutError, TransientError
@@ -60,7 +60,7 @@ class Bucket:
     @contextmanager
     def open(self, name: str) -> Iterator[IO[bytes]]:
         """Fetched whole, so that a slow reader does not outlast the connection."""
-        with scratch_file() as file:
+        with scratch_errors(), scratch_file() as file:
             with errors(self._address, name):
                 for block in self._client.get_object(**self._at(name))["Body"].iter_chunks(2**20):
                     file.write(block)
