@@ -1,0 +1,24 @@
+"""Queries of SQL Server's catalog. Without NOLOCK they would wait for every run that is loading a staging table."""
+
+_OBJECTS = "sys.objects o WITH (NOLOCK) JOIN sys.schemas s WITH (NOLOCK) ON s.schema_id = o.schema_id"
+
+# A database allows snapshots when its state is 1.
+SESSION = "SELECT SCHEMA_NAME(), snapshot_isolation_state FROM sys.databases WHERE name = DB_NAME()"
+NAMES = f"SELECT o.name, o.type FROM {_OBJECTS} WHERE s.name = {{}} AND o.type IN ('U', 'V') AND o.is_ms_shipped = 0"
+TABLE = f"""SELECT o.object_id, s.name, o.name, o.type, CONCAT(@@SERVERNAME, '/', DB_NAME(), '/', o.object_id),
+  (SELECT SUM(p.[rows]) FROM sys.partitions p WITH (NOLOCK) WHERE p.object_id = o.object_id AND p.index_id < 2)
+FROM {_OBJECTS} WHERE s.name = {{}} AND o.name = {{}} AND o.type IN ('U', 'V')"""
+RESULT = """SELECT name, COALESCE(system_type_name, user_type_name), collation_name, error_message
+FROM sys.dm_exec_describe_first_result_set({}, NULL, 0) ORDER BY column_ordinal"""
+COLUMNS = """SELECT name, is_nullable, is_identity, default_object_id, is_computed, generated_always_type
+FROM sys.columns WITH (NOLOCK) WHERE object_id = {}"""
+KEY = """SELECT c.name FROM sys.indexes i WITH (NOLOCK)
+JOIN sys.index_columns k WITH (NOLOCK) ON k.object_id = i.object_id AND k.index_id = i.index_id
+JOIN sys.columns c WITH (NOLOCK) ON c.object_id = k.object_id AND c.column_id = k.column_id
+WHERE i.object_id = {} AND i.is_primary_key = 1 AND k.key_ordinal > 0 ORDER BY k.key_ordinal"""
+REFERENCES = f"""SELECT s.name, o.name, f.name, f.delete_referential_action_desc, c.name, r.name
+FROM {_OBJECTS} JOIN sys.foreign_keys f WITH (NOLOCK) ON f.parent_object_id = o.object_id
+JOIN sys.foreign_key_columns k WITH (NOLOCK) ON k.constraint_object_id = f.object_id
+JOIN sys.columns c WITH (NOLOCK) ON c.object_id = k.parent_object_id AND c.column_id = k.parent_column_id
+JOIN sys.columns r WITH (NOLOCK) ON r.object_id = k.referenced_object_id AND r.column_id = k.referenced_column_id
+WHERE f.referenced_object_id = OBJECT_ID({{}}) AND f.is_disabled = 0 ORDER BY 1, 2, 3, k.constraint_column_id"""

@@ -1,0 +1,151 @@
+"""A connection to SQL Server."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
+
+import pyarrow as pa
+
+from tieout.config.address import Address
+from tieout.engines.batches import fetched
+from tieout.engines.mssql import catalog, driver, rows, types
+from tieout.engines.sql.session import Answer, Reference, Session, Table, TableName, lock_seconds
+from tieout.errors import ConfigError, TieoutError
+from tieout.model.selection import Figure
+from tieout.types.column import Column, Kind
+
+_SUMMED_DIGITS = 28  # a total has 38 at most
+_NOT_COUNTED = ("text", "ntext", "image", "geometry", "geography")  # COUNT refuses these
+
+
+class SqlServerSession(Session):
+    engine = types.ENGINE
+    begin_reading = (
+        "IF EXISTS (SELECT 1 FROM sys.databases WHERE name = DB_NAME() AND snapshot_isolation_state = 1) "
+        "SET TRANSACTION ISOLATION LEVEL SNAPSHOT",
+        "BEGIN TRANSACTION",
+    )
+    begin_writing = ("BEGIN TRANSACTION",)
+
+    def __init__(self, address: Address) -> None:
+        super().__init__(address)
+        self._identities: dict[str, str] = {}  # the column that numbers itself, by table; both quoted
+        with self.errors():
+            self._connection = driver.log_in(address)
+        ((self._schema, snapshots),) = self.execute(
+            "SET NOCOUNT ON; SET XACT_ABORT ON; SET ANSI_WARNINGS ON; SET ANSI_NULL_DFLT_ON ON; "
+            f"SET NUMERIC_ROUNDABORT OFF; SET LOCK_TIMEOUT {lock_seconds() * 1000}",
+            catalog.SESSION,
+        )
+        self.has_snapshot = snapshots == 1
+
+    def close(self) -> None:
+        with suppress(TieoutError):  # a lost connection has rolled back already
+            self.execute("IF @@TRANCOUNT > 0 ROLLBACK")
+        with suppress(TieoutError), self.errors():
+            self._connection.close()
+
+    def explain(self, error: Exception) -> TieoutError | None:
+        return driver.explain(error)
+
+    def run(self, sql: str) -> Answer:
+        with closing(self._connection.cursor()) as cursor:
+            answer = Answer.of(cursor.execute(sql).description, lambda: list(map(tuple, cursor.fetchall())))
+            while cursor.nextset():  # a trigger's error can come after a result
+                pass
+        return answer
+
+    def stream(self, sql: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+        with closing(self._connection.cursor()) as cursor:
+            yield from fetched(cursor.execute(sql).arrow_batch, partial(rows.to_batch, columns))
+
+    def insert(self, table: TableName, columns: Sequence[Column], batch: pa.RecordBatch) -> None:
+        with closing(self._connection.cursor()) as cursor:
+            cursor.execute(*rows.insert(self.qualified(table), columns, batch))
+
+    def table_names(self, schema: str | None, views: bool = False) -> list[str]:
+        listed = self.execute(catalog.NAMES.format(self.literal(schema or self._schema)))
+        return [name for name, kind in listed if views or kind.strip() == "U"]
+
+    def describe(self, name: TableName) -> Table | None:
+        found = self.execute(catalog.TABLE.format(self.literal(name.schema or self._schema), self.literal(name.name)))
+        for number, schema, table, kind, identity, estimate in found:
+            name = TableName(schema, table)
+            facts = {column: rest for column, *rest in self.execute(catalog.COLUMNS.format(number))}
+            columns = []
+            for column in self.describe_query(f"SELECT * FROM {self.qualified(name)}"):
+                nullable, counts, default, *computed = map(bool, facts[column.name])
+                generated = column.generated or any(computed)
+                columns.append(replace(column, nullable=nullable, automatic=counts or default, generated=generated))
+                if counts:
+                    self._identities[self.qualified(name)] = self.quote(column.name)
+            key = tuple(column for (column,) in self.execute(catalog.KEY.format(number)))
+            unwritable = None if kind.strip() == "U" else "it is a view"
+            return Table(name, tuple(columns), key, identity, estimate or None, unwritable)
+        return None
+
+    def locate(self, name: TableName) -> TableName:
+        return TableName(name.schema or self._schema, name.name)
+
+    def describe_query(self, sql: str) -> tuple[Column, ...]:
+        found = self.execute(catalog.RESULT.format(self.literal(sql)))
+        if fault := next((fault for *_, fault in found if fault), None):
+            nested = " A query runs as a subquery, where T-SQL allows neither WITH nor ORDER BY."
+            advice = nested if re.search(r"(?i)\(\s*;?with\s|\sorder\s+by\s", sql) else ""
+            raise ConfigError(f"{self.address.label}: {fault}{advice}")
+        return tuple(replace(types.column(name, declared), collation=order) for name, declared, order, _ in found)
+
+    def references(self, table: Table) -> list[Reference]:
+        return Reference.from_links(self.execute(catalog.REFERENCES.format(self.literal(self.qualified(table.name)))))
+
+    def plan(self, columns: Sequence[Column], key: Sequence[str]) -> tuple[Column, ...]:
+        return tuple(types.planned(column, column.name in key) for column in columns)
+
+    def column(self, name: str, declared: str) -> Column:
+        return types.column(name, declared)
+
+    def as_text(self, column: Column, expression: str) -> str:
+        return rows.as_text(column, expression)
+
+    def can_profile(self, figure: Figure, column: Column) -> bool:
+        if column.kind in (Kind.OTHER, Kind.JSON) or types.base_type(column.declared) in _NOT_COUNTED:
+            return False
+        overflows = figure.function == "sum" and column.kind is Kind.DECIMAL and (column.size or 0) > _SUMMED_DIGITS
+        return super().can_profile(figure, column) and not overflows
+
+    def aggregate(self, function: str, column: Column | None) -> str:
+        if function == "sum" and column:  # which keeps an integer's width, and so overflows
+            return f"SUM(CONVERT(decimal(38, {column.scale or 0}), {self.quote(column.name)}))"
+        return super().aggregate("COUNT_BIG" if function == "count" else function, column)
+
+    def quote(self, name: str) -> str:
+        return "[" + name.replace("]", "]]") + "]"
+
+    def literal(self, text: str) -> str:
+        # T-SQL drops a backslash and the line break after it, so such a pair gets a second one to lose.
+        return "N" + super().literal(re.sub(r"\\(\r?\n)", r"\\\\\1\1", text))
+
+    def value(self, column: Column, text: str) -> str:
+        typed = rows.from_text(column, super().value(column, text))
+        # datetime moves in steps of 1/300 s: its .003 is not the .003 of any other type.
+        return f"CONVERT(datetime, {typed})" if types.base_type(column.declared) == "datetime" else typed
+
+    def insert_from(self, target: str, staged: str, names: Sequence[str], where: str) -> list[str]:
+        inserts = super().insert_from(target, staged, names, where)
+        if self._identities.get(target) not in names:
+            return inserts
+        return [f"SET IDENTITY_INSERT {target} ON", *inserts, f"SET IDENTITY_INSERT {target} OFF"]
+
+    def update_from(self, target: str, staged: str, names: Sequence[str], match: str) -> str:
+        # An identity cannot be updated. If it differs, the rows are not those compared, and publishing is refused.
+        changed = [name for name in names if name != self._identities.get(target)]
+        return super().update_from(target, staged, changed, match) if changed else "SELECT 1"
+
+    def among(self, target: str, names: Sequence[str], staged: str, where: str) -> str:
+        same = " AND ".join(f"{target}.{name} = s.{name}" for name in names)
+        return f"EXISTS (SELECT 1 FROM {staged} s WHERE {where} AND {same})"
+
+    def lock(self, table: TableName) -> None:
+        self.execute(f"SELECT TOP (1) 1 FROM {self.qualified(table)} WITH (TABLOCKX, HOLDLOCK)")
