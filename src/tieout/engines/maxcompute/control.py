@@ -1,0 +1,41 @@
+"""The control table: one partition per target, whose one row names the run that last published to it."""
+
+from dataclasses import dataclass
+
+from tieout.engines.maxcompute.project import PREFIX, Project, quote
+from tieout.model.staging import Position
+
+NAME = f"{PREFIX}control"
+_CREATE = (
+    f"CREATE TABLE IF NOT EXISTS {quote(NAME)} (`generation` bigint, `run_id` string, `finished` boolean) "
+    "PARTITIONED BY (`target` string)"
+)
+
+
+@dataclass(frozen=True)
+class Control:
+    project: Project
+    target: str
+
+    def read(self) -> tuple[Position, bool]:
+        """The position, and whether its run got to the end of publishing."""
+        table = self.project.table(NAME)
+        with self.project.errors():
+            if table and table.exist_partition(self._partition):
+                for record in table.open_reader(self._partition, reopen=True):
+                    return Position(record["generation"], record["run_id"]), record["finished"]
+        return Position(), False
+
+    def write(self, position: Position, finished: bool) -> None:
+        if not (table := self.project.table(NAME)):
+            self.project.execute(_CREATE)
+            table = self.project.table(NAME)
+        with (
+            self.project.errors(),
+            table.open_writer(self._partition, create_partition=True, overwrite=True, reopen=True) as writer,
+        ):
+            writer.write([[position.generation, position.run_id, finished]])
+
+    @property
+    def _partition(self) -> str:
+        return f"target={self.target}"
