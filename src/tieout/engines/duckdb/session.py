@@ -17,7 +17,7 @@ from tieout.engines.duckdb import types
 from tieout.engines.sql.embedded import file_identity, located
 from tieout.engines.sql.patience import Watch
 from tieout.engines.sql.session import Answer, Reference, Session, Table, TableName, lock_seconds
-from tieout.errors import RejectedError, TieoutError, TransientError
+from tieout.errors import ConfigError, RejectedError, TieoutError, TransientError
 from tieout.model.selection import Figure
 from tieout.types.cells import without_utc_mark
 from tieout.types.column import Column, Kind
@@ -39,6 +39,7 @@ class DuckDbSession(Session):
     def __init__(self, address: Address, write: bool) -> None:
         super().__init__(address)
         self._path = located(address, write)
+        self._write = write
         # One process writes at a time, so wait for the other.
         patient = Retrying(
             retry=retry_if_exception(_is_locked),
@@ -53,6 +54,7 @@ class DuckDbSession(Session):
     def reader(self) -> Session:
         reader = copy.copy(self)
         reader._connection, reader.watch = self._connection.cursor(), Watch(reader.abort)
+        reader._write = False
         reader.execute(*_SETTINGS, *self.begin_reading)
         return reader
 
@@ -74,11 +76,17 @@ class DuckDbSession(Session):
         return (TransientError if is_transient else TieoutError)(message)
 
     def run(self, sql: str) -> Answer:
-        cursor = self._connection.execute(sql)
+        cursor = self._connection.execute(self._checked(sql))
         return Answer.of(cursor.description, cursor.fetchall)
 
+    def _checked(self, sql: str) -> str:
+        """A reader that shares the writer's file could otherwise commit, and go on to write."""
+        if not self._write and ";" in sql and len(self._connection.extract_statements(sql)) > 1:
+            raise ConfigError(f"{self.address.label}: give one statement, not several.")
+        return sql
+
     def stream(self, sql: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
-        reader: pa.RecordBatchReader = self._connection.sql(sql).to_arrow_reader(8192)
+        reader: pa.RecordBatchReader = self._connection.sql(self._checked(sql)).to_arrow_reader(8192)
         for batch in reader:
             cells = (c.cast(pa.string()) for c in batch.columns)
             plain = [

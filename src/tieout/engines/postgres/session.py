@@ -102,6 +102,8 @@ class PostgresSession(Session):
         state, message = error.sqlstate or "", error.diag.message_primary or str(error).partition("\n")[0]
         if state.startswith(("22", "23", "P0")):
             return RejectedError(f"{message}. {error.diag.message_detail or ''}")
+        if "could not extend file" in message:  # a quota has no state of its own
+            return TransientError(message)
         if state.startswith(_TRANSIENT_STATES) or (not state and isinstance(error, psycopg.OperationalError)):
             lasting = not state and any(fault in message for fault in _LASTING_LOGIN_FAULTS)
             return (TieoutError if lasting else TransientError)(message.removeprefix("connection failed: "))

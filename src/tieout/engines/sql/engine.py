@@ -42,6 +42,10 @@ class SqlEngine:
             return self.session.qualified(self._table(selection).name)
         return f"(\n{selection.query.strip().rstrip(';')}\n) AS source"
 
+    def tables_behind(self, selection: Selection) -> list[TableName]:
+        self._begin()
+        return self.session.tables_behind(f"SELECT * FROM {self.relation(selection)}")
+
     def _table(self, selection: Selection) -> Table:
         session, name = self.session, TableName.parse(selection.table or "")
         if table := session.describe(name):

@@ -1,10 +1,8 @@
 """Refusing a source that is made from the target."""
 
-from contextlib import suppress
-
 from tieout.engines.protocols import Engine
 from tieout.engines.sql.engine import SqlEngine
-from tieout.errors import ConfigError, TieoutError
+from tieout.errors import ConfigError
 from tieout.model.selection import Selection
 
 
@@ -14,10 +12,6 @@ def refuse_feedback(reading: Engine, selection: Selection, writing: Engine, targ
         return
     if reading.session.engine != writing.session.engine:
         return
-    session = reading.session
-    for name in session.tables_behind(f"SELECT * FROM {reading.relation(selection)}"):
-        table = None
-        with suppress(TieoutError):  # a view may read tables that its reader may not
-            table = session.identity(name)
-        if table == target:
+    for name in reading.tables_behind(selection):
+        if reading.session.identity(name) == target:
             raise ConfigError(f"The target is the source itself: the source reads {name}. Name another table.")

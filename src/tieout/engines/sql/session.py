@@ -19,7 +19,9 @@ from tieout.model.selection import Figure
 from tieout.types.column import Column, Kind
 
 CONNECT_SECONDS = 15
-_NAME = re.compile(r'(?:("[^"]+"|[^."]+)\.)?("[^"]+"|.+)', re.DOTALL)
+_LOCK_WAIT = re.compile("lock (wait )?timeout|database is locked|could not set lock", re.IGNORECASE)
+_QUOTED = r'"(?:[^"]|"")+"'
+_NAME = re.compile(rf'(?:({_QUOTED}|[^."]+)\.)?({_QUOTED}|.+)', re.DOTALL)
 
 
 def staged_alias(target: str) -> str:
@@ -36,11 +38,13 @@ class TableName(NamedTuple):
         """`table`, `schema.table`, or with double quotes around a part that holds a dot."""
         if not (match := _NAME.fullmatch(text)):
             raise ConfigError("The table's name is empty.")
-        schema, name = (re.sub(r'^"(.+)"$', r"\1", part) for part in match.groups(""))
+        schema, name = (
+            part[1:-1].replace('""', '"') if re.fullmatch(_QUOTED, part) else part for part in match.groups("")
+        )
         return cls(schema or None, name)
 
     def __str__(self) -> str:
-        return ".".join(f'"{part}"' if "." in part else part for part in self if part)
+        return ".".join('"{}"'.format(p.replace('"', '""')) if "." in p or '"' in p else p for p in self if p)
 
 
 class Answer(NamedTuple):
@@ -237,12 +241,14 @@ class Session(ABC):
                 raise error.__cause__ from None
             if self.watch.expired:
                 raise TransientError(
-                    f"{self.address.label}: no answer in {self.watch.seconds:,} s. The server has hung, or cannot be "
-                    "reached. If one statement needs longer, raise TIEOUT_ANSWER_TIMEOUT."
+                    f"{self.address.label}: the server did not answer in time ({self.watch.seconds:,} s). It has hung, "
+                    "or is cut off. If one statement needs longer, raise TIEOUT_ANSWER_TIMEOUT."
                 ) from None
             if not (explained := self.explain(error)):
                 raise
             message = staging_names.with_cause(self.address.scrub(str(explained)))
+            if isinstance(explained, TransientError) and _LOCK_WAIT.search(message):
+                message += f". Another session held a lock for longer than TIEOUT_LOCK_TIMEOUT, {lock_seconds()} s."
             raise type(explained)(f"{self.address.label}: {message}") from None
 
     def execute(self, *statements: str) -> Sequence[Sequence[Any]]:

@@ -81,6 +81,8 @@ class SqliteSession(Session):
             return None
         if isinstance(error, sqlite3.IntegrityError | sqlite3.DataError):
             return RejectedError(str(error))
+        if _code(error) == "SQLITE_IOERR_WRITE":
+            return TransientError(f"{error} while writing. Is the disk full?")
         is_transient = _code(error).startswith(_TRANSIENT)
         return (TransientError if is_transient else TieoutError)(str(error).partition(" with text '")[0])
 
