@@ -7,7 +7,7 @@ from typing import Any
 
 import typer
 
-from tieout.cli import alerts, projects, reports, transfers
+from tieout.cli import alerts, projects, reports, transfers, upkeep
 from tieout.cli.output import fail
 from tieout.errors import TieoutError
 
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for commands in (transfers, projects, reports, alerts):
+for commands in (transfers, projects, reports, alerts, upkeep):
     commands.register(app)
 
 

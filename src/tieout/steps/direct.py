@@ -25,12 +25,8 @@ def run_directly(job: Job) -> Runs:
             if part:
                 job.progress("Tables", place, len(parts))
             one = job.for_part(part)
-            records[part] = record = replace(
-                one.new_record(), pipeline=None, day=None, period=None, required=[RECONCILE]
-            )
-            with suppress(TieoutError):
-                stage(one, record)
-                record.checks, record.done = list(map(judge, record.checks)), [RECONCILE]
+            records[part] = record = _new_record(one)
+            _stage(one, record)
             if not any(part in group for group in groups):
                 _publish(job, record)
         for group in groups:
@@ -42,6 +38,23 @@ def run_directly(job: Job) -> Runs:
             with suppress(TieoutError):  # with no stored record, nobody could publish it later
                 discard(record, job.target_address)
     return Runs(list(records.values()))
+
+
+def copy_one(job: Job) -> RunRecord:
+    """A job that is one table already."""
+    _stage(job, record := _new_record(job))
+    _publish(job, record)
+    return record
+
+
+def _new_record(job: Job) -> RunRecord:
+    return replace(job.new_record(), pipeline=None, day=None, period=None, required=[RECONCILE])
+
+
+def _stage(job: Job, record: RunRecord) -> None:
+    with suppress(TieoutError):
+        stage(job, record)
+        record.checks, record.done = list(map(judge, record.checks)), [RECONCILE]
 
 
 def _publish(job: Job, record: RunRecord) -> None:

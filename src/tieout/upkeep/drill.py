@@ -1,0 +1,186 @@
+"""Planting known faults in a scratch copy of a pipeline's rows, to see which of them its checks catch."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from tieout.config.ends import SourceSettings, TargetSettings
+from tieout.config.pipeline import Pipeline, suite_step
+from tieout.config.project import Project
+from tieout.config.reconciliation import Reconciliation
+from tieout.engines import connect
+from tieout.engines.sql.engine import SqlEngine
+from tieout.errors import ConfigError, TieoutError, suggestion
+from tieout.model.check import MEASURED, Check
+from tieout.model.record import RunRecord
+from tieout.model.selection import Selection, no_progress
+from tieout.notify.sample import Trial, send_samples
+from tieout.notify.settings import read_settings
+from tieout.quality import Suites
+from tieout.report.store import STORE_VARIABLE
+from tieout.steps.direct import copy_one
+from tieout.steps.job import Job
+from tieout.steps.recorded import run_job
+from tieout.steps.tables import list_tables
+from tieout.upkeep.planting import CLEAN, PLANTED, Fault, faults
+
+_OF_THE_TRANSFER = ("window", "incremental", "lag", "names", "transform", "split", "values", "then", "limits")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    fault: str
+    column: str | None
+    result: Literal["stopped", "warned", "missed", "not planted"]
+    by: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Drill:
+    source: str
+    rows: int
+    outcomes: list[Outcome]
+    left_out: list[str]
+    alerts: list[Trial]
+
+    @property
+    def verdict(self) -> Literal["pass", "fail"]:
+        results = {one.result for one in self.outcomes} | {trial.result for trial in self.alerts}
+        return "fail" if results & {"missed", "failed"} else "pass"
+
+
+def drill(project: Project, whole: Job, part: str | None = None, alert: bool = True) -> Drill:
+    """The source is read once. The target is never opened, and no run is recorded."""
+    job = whole.for_part(_part(whole, part))
+    with _scratch_state() as folder:
+        url = f"duckdb:///{folder / 'drill.duckdb'}"
+        copied = _copy(job, url)
+        with _scratch(job, url) as database:
+            planned = list(faults(database.source(Selection(CLEAN)), copied.key, job.pipeline.reconcile))
+        trial, suites = _comparison(job, url, copied.key), Suites(project)
+        baseline = _tried(project, trial, suites, Fault("none", None, f"SELECT count(*) FROM {PLANTED}"))
+        assert baseline
+        trial, left_out = _without_the_unusable(trial, baseline)
+        outcomes = []
+        for place, fault in enumerate(planned):
+            job.progress("Faults", place, len(planned))
+            outcomes.append(_outcome(fault, _tried(project, trial, suites, fault), baseline))
+    alerts = _alerts(project, job.pipeline) if alert else []
+    return Drill(copied.source, copied.rows.source or 0, outcomes, left_out, alerts)
+
+
+def _part(job: Job, wanted: str | None) -> str | None:
+    parts = list_tables(job) if job.pipeline.source.tables else list(filter(None, job.pipeline.hops()))
+    if wanted and wanted not in parts:
+        raise ConfigError(f"{job.pipeline.name} has no table or hop '{wanted}'.{suggestion(wanted, parts)}")
+    return wanted or next(iter(parts), None)
+
+
+@contextmanager
+def _scratch_state() -> Iterator[Path]:
+    """The stores are found through the environment, so that is where they are swapped."""
+    with tempfile.TemporaryDirectory(dir=os.environ.get("TIEOUT_SPILL_DIR") or None) as folder:
+        elsewhere = {"TIEOUT_STATE_DIR": folder, "TIEOUT_HISTORY_URL": "", STORE_VARIABLE: ""}
+        before = {name: os.environ[name] for name in elsewhere if name in os.environ}
+        os.environ.update(elsewhere)
+        try:
+            yield Path(folder)
+        finally:
+            for name in elsewhere:
+                del os.environ[name]
+            os.environ.update(before)
+
+
+@contextmanager
+def _scratch(job: Job, url: str) -> Iterator[SqlEngine]:
+    with closing(connect(job.connections.address(url), write=True)) as database:
+        assert isinstance(database, SqlEngine)
+        yield database
+
+
+def _copy(job: Job, url: str) -> RunRecord:
+    target = TargetSettings(connection=url, table=CLEAN, partition=job.pipeline.target.partition)
+    strict = Reconciliation(mask=job.pipeline.reconcile.mask)
+    changes = {"target": target, "mode": "replace", "reconcile": strict, "lag": None}
+    record = copy_one(replace(job, pipeline=job.pipeline.model_copy(update=changes)))
+    if not record.published:
+        failed = ", ".join(_named(check) for check in record.checks if check.status == "fail")
+        raise TieoutError(record.errors[0].message if record.errors else f"The scratch copy differs in {failed}.")
+    if not record.rows.source:
+        raise ConfigError(f"{record.source} has no rows to plant a fault in. Choose a day with --date.")
+    return record
+
+
+def _comparison(job: Job, url: str, key: tuple[str, ...]) -> Job:
+    """The pipeline's own checks, between the clean copy and the one with a fault."""
+    plain = {name: Pipeline.model_fields[name].get_default(call_default_factory=True) for name in _OF_THE_TRANSFER}
+    # Of many tables, it stays one: a column to ignore need not be in each.
+    source = SourceSettings(connection=url, table=CLEAN).model_copy(update={"tables": job.pipeline.source.tables})
+    ends = {"source": source, "target": TargetSettings(connection=url, table=PLANTED)}
+    pipeline = job.pipeline.model_copy(update=plain | ends | {"mode": "verify", "key": key})
+    return replace(job, pipeline=pipeline, progress=no_progress)
+
+
+def _tried(project: Project, trial: Job, suites: Suites, fault: Fault) -> RunRecord | None:
+    """None if the fault found no row to change."""
+    if not fault.statement:
+        return None
+    with _scratch(trial, trial.pipeline.target.connection) as database:
+        ((changed,),) = database.session.execute(f"CREATE OR REPLACE TABLE {PLANTED} AS FROM {CLEAN}", fault.statement)
+    if not changed:
+        return None
+    record = run_job(project, trial, suites)
+    own = {check.step for check in trial.pipeline.checks} | set(map(suite_step, trial.pipeline.expectations))
+    if lasting := [error for error in record.errors if error.step not in own or error.setup]:
+        raise TieoutError(lasting[0].message)
+    return record
+
+
+def _without_the_unusable(trial: Job, baseline: RunRecord) -> tuple[Job, list[str]]:
+    """A SQL check may need the target's dialect, or its other tables."""
+    broken = {error.step for error in baseline.errors}
+    checks = tuple(check for check in trial.pipeline.checks if check.step not in broken)
+    left_out = [f"{error.step}, which cannot run on the scratch copy" for error in baseline.errors]
+    for check in baseline.checks:
+        if check.status != "pass":
+            why = "cannot run on the scratch copy" if check.status == "error" else "objects to the clean rows too"
+            left_out.append(f"{_named(check)}, which {why}")
+    pipeline = trial.pipeline.model_copy(update={"checks": checks})
+    return replace(trial, pipeline=pipeline), list(dict.fromkeys(left_out))
+
+
+def _outcome(fault: Fault, record: RunRecord | None, baseline: RunRecord) -> Outcome:
+    if not record:
+        return Outcome(fault.name, fault.column, "not planted")
+    known = {(_named(check), check.column, check.status) for check in baseline.checks}
+    new = [check for check in record.checks if (_named(check), check.column, check.status) not in known]
+    for status, result in (("fail", "stopped"), ("warn", "warned")):
+        if by := list(dict.fromkeys(_named(check) for check in new if check.status == status)):
+            return Outcome(fault.name, fault.column, result, by)  # type: ignore[arg-type]
+    return Outcome(fault.name, fault.column, "missed")
+
+
+def _named(check: Check) -> str:
+    return check.name if check.name in MEASURED else f"{check.name} {check.part}"
+
+
+def _alerts(project: Project, pipeline: Pipeline) -> list[Trial]:
+    """To the channels that a real failure of this pipeline would reach."""
+    settings, owners = read_settings(project), (pipeline.owner,) if pipeline.owner else ()
+    channels = [
+        channel
+        for channel in settings.channels
+        if any(route.covers(pipeline.name, pipeline.tags, owners) for route in settings.routes_to(channel, "failure"))
+    ]
+    if not channels:
+        return [Trial("none", "failed", "no route in notifiers/alerts.yaml sends this pipeline's failures anywhere")]
+    trials = send_samples(project, channels)
+    return [
+        replace(trial, result="failed") if trial.result == "off" else trial
+        for trial in trials
+        if trial.result != "off" or not settings.channels[trial.channel].optional
+    ]
