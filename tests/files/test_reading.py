@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+from tieout.engines.files import csv_rows
 from tieout.engines.files.records import records_in, source_of
 from tieout.errors import ConfigError, TransientError
 from tieout.model.selection import Filter, Selection
@@ -84,6 +85,7 @@ def test_the_last_row_of_a_long_file_counts(disk):
         ("tags\na|b\nc|d\n", "title, or the header", {"skip_rows": 0}, [("a|b",), ("c|d",)]),
         ("Staff\nname;city\nAl;Oslo\n", "title, or the header", {"skip_rows": 1}, [("Al", "Oslo")]),
         ("0,1\n5,6\n", "not like a header", {"skip_rows": 0}, [("5", "6")]),
+        ("a,n\n,$\nx,1\n", "only units.*file.nulls", {"nulls": "$"}, [("x", "1")]),
         ("x,y,\na,b,c\n1,2,3\n", "column 3 has values.*skip_rows", {"skip_rows": 1}, [("1", "2", "3")]),
     ],
 )
@@ -115,6 +117,14 @@ def test_what_is_unclear_is_refused_until_a_setting_settles_it(disk, content, me
 def test_a_broken_file_is_refused_with_its_cause(disk, name, content, message):
     with pytest.raises(ConfigError, match=message):
         disk.write(name, content).table(name)
+
+
+def test_a_row_may_be_far_longer_than_a_batch_but_not_longer_than_the_limit(disk, monkeypatch):
+    long = "a line,\n" * 600_000
+    assert disk.write("t.csv", f'n,v\n1,"{long}"\n2,x\n').table("t.csv")[1] == [("1", long), ("2", "x")]
+    monkeypatch.setattr(csv_rows, "MAX_ROW_CHARACTERS", 3_000_000)
+    with pytest.raises(ConfigError, match="over the limit of 3,000,000"):
+        disk.table("t.csv")
 
 
 def test_named_types_are_followed_and_never_round(disk):

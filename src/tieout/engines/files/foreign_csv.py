@@ -30,6 +30,7 @@ from tieout.errors import ConfigError
 
 UNNAMED_FIRST = "column_1"  # pandas and R leave the name of their index empty
 _TOTAL = re.compile(r"(?i) *(grand )?(totals?|sum):? *")
+_UNIT = re.compile(r" *([$€£¥%]|[(\[]\D{1,12}[)\]]) *")
 _WITH_A_POINT = (DECIMAL, SCIENTIFIC, POINT)
 
 
@@ -81,7 +82,9 @@ def _rows(file: File, header: Header, settings: FileReading) -> Iterator[pa.Reco
     dialect = Dialect(header.delimiter, len(header.names), settings.nulls, is_spaced=header.is_spaced)
     with file.text(settings.encoding) as text:
         text.read(header.characters)
-        for batch in cell_batches(text, dialect, str(file), header.rows):
+        for number, batch in enumerate(cell_batches(text, dialect, str(file), header.rows)):
+            if not number and settings.skip_rows is None:
+                _refuse_units(file, header, batch)
             for place in unnamed:
                 if bare(batch[place]).null_count < len(batch):
                     raise ConfigError(
@@ -91,6 +94,15 @@ def _rows(file: File, header: Header, settings: FileReading) -> Iterator[pa.Reco
             if bare(batch[0]).null_count:  # a spreadsheet saves a blank row as a row of delimiters
                 batch = batch.filter(reduce(pc.or_, (bare(cells).is_valid() for cells in batch.columns)))
             yield batch.select(kept).rename_columns(_names(header))
+
+
+def _refuse_units(file: File, header: Header, batch: pa.RecordBatch) -> None:
+    cells = [cell for row in batch[:1].to_pylist() for cell in row.values() if cell]
+    if cells and not batch[0][0].as_py() and all(map(_UNIT.fullmatch, cells)):
+        raise ConfigError(
+            f"{file}: the row under the header holds only units, such as '{cells[0]}'. "
+            f"List them in 'file.nulls' to leave it out, or set 'file.skip_rows' to {header.rows - 1} to keep it."
+        )
 
 
 def _above_the_footer(file: File, batches: Iterator[pa.RecordBatch], settings: FileReading) -> Iterator[pa.RecordBatch]:
