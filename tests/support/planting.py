@@ -21,13 +21,14 @@ FAULTS = {
 
 
 @contextmanager
-def planted(statement):
-    """Runs `statement` on each staging table, right after it is loaded."""
+def planted(statement, engine=None):
+    """Runs `statement` on each staging table, or on those of one engine, right after it is loaded."""
     load = SqlTarget.load
 
     def faulty(self, staging, batches):
         part = load(self, staging, batches)
-        self.session.execute(statement.format(self.session.qualified(TableName(self.schema, part.table))))
+        if engine in (None, self.session.engine):
+            self.session.execute(statement.format(self.session.qualified(TableName(self.schema, part.table))))
         return part
 
     SqlTarget.load = faulty

@@ -86,7 +86,7 @@ def _prepare(command, folder, account):
 
 
 @contextmanager
-def postgres(binaries=None):
+def postgres(binaries=None, tuning=("fsync=off",)):
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
     initdb = shutil.which("initdb", path=binaries or os.pathsep.join([*map(str, debian), os.environ["PATH"]]))
     if not initdb:
@@ -101,7 +101,7 @@ def postgres(binaries=None):
         rules = folder / "data" / "pg_hba.conf"
         rules.write_text("host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n")
         # Odd defaults, which no result may depend on.
-        settings = ["fsync=off", "listen_addresses=127.0.0.1", "unix_socket_directories=", "timezone=Asia/Kathmandu"]
+        settings = [*tuning, "listen_addresses=127.0.0.1", "unix_socket_directories=", "timezone=Asia/Kathmandu"]
         command = [str(Path(initdb).with_name("postgres")), "-D", "data", "-p", str(port)]
         command += [word for setting in settings for word in ("-c", setting)]
         with _running(Server(command, port, connect, account, folder / "log")) as server:
@@ -109,7 +109,7 @@ def postgres(binaries=None):
 
 
 @contextmanager
-def mysql(binaries=None):
+def mysql(binaries=None, tuning=("--innodb-flush-log-at-trx-commit=0",)):
     path = binaries or os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
     daemon = shutil.which("mariadbd", path=path) or shutil.which("mysqld", path=path)
     if not daemon:
@@ -132,6 +132,6 @@ def mysql(binaries=None):
         else:
             _prepare([daemon, *common, "--initialize-insecure"], folder, account)
         command = [daemon, *common, f"--port={port}", "--bind-address=127.0.0.1", f"--socket={folder}/socket"]
-        command += ["--default-time-zone=+05:45", "--innodb-flush-log-at-trx-commit=0", "--loose-mysqlx=OFF"]
+        command += ["--default-time-zone=+05:45", *tuning, "--loose-mysqlx=OFF"]
         with _running(Server(command, port, connect, account, folder / "log")) as server:
             yield server

@@ -26,16 +26,10 @@ def show(record: "Result", as_json: bool) -> int:
     if as_json:
         print(json.dumps(record.as_dict()))
     else:
-        from rich.console import Console
+        from tieout.report import terminal
 
-        from tieout.report.terminal import rendered, rendered_runs
-
-        console = Console(highlight=False)
-        console.width = console.width if console.is_terminal else 160
-        with console.capture() as capture:
-            console.print(rendered(record) if isinstance(record, RunRecord) else rendered_runs(record))
-        encoding = sys.stdout.encoding
-        print(re.sub(r" +$", "", capture.get(), flags=re.M).encode(encoding, "replace").decode(encoding), end="")
+        view = terminal.rendered(record) if isinstance(record, RunRecord) else terminal.rendered_runs(record)
+        terminal.write(view, sys.stdout)
     return EXIT_STATUS[record.verdict]
 
 

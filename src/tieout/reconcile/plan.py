@@ -129,7 +129,8 @@ def _schema(
         for column in own
         if not column.automatic and not column.generated
     ]
-    return tuple(checks) or (Check("schema", source=str(len(source)), target=str(len(target))),)
+    agreeing = Check("schema", source=str(len(source)), target=str(len(target)), summary="no column is missing")
+    return tuple(checks) or (agreeing,)
 
 
 def _refuse_idle_settings(plan: Plan) -> None:

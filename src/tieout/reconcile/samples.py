@@ -1,6 +1,6 @@
 """A few of the differing rows, fit to store and to show."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import chain, islice, zip_longest
 from os.path import commonprefix
 
@@ -49,13 +49,14 @@ class Samples:
                 for name in old
                 if old[name] != new[name]
             }
+            alike = [name for name in old if name not in cells and old[name]][:2]  # they name a row that has no key
             sides = ({name: both[side] for name, both in cells.items()} for side in (0, 1))
-            self._found["changed"].append(Sample("changed", self._key(old), *sides))
+            self._found["changed"].append(Sample("changed", self._key(old, alike), *sides))
 
     def chosen(self) -> list[Sample]:
         """Each kind gets its share of the cap."""
         in_turn = filter(None, chain.from_iterable(zip_longest(*self._found.values())))
         return sorted(islice(in_turn, self._plan.settings.samples), key=lambda sample: sample.kind)
 
-    def _key(self, row: Mapping[str, str | None]) -> dict[str, str | None]:
-        return _safe(self._plan, {name: row[name] for name in self._plan.key})
+    def _key(self, row: Mapping[str, str | None], otherwise: Sequence[str] = ()) -> dict[str, str | None]:
+        return _safe(self._plan, {name: row[name] for name in self._plan.key or otherwise})

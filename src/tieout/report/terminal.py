@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from typing import IO
 
 from rich import box
-from rich.console import Group, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
@@ -23,6 +24,15 @@ MARKS: dict[Status, tuple[str, str]] = {
 }
 SAMPLES, CAUSES, OF_A_KIND = 5, 8, 6
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def write(view: RenderableType, file: IO[str]) -> None:
+    """With no blanks at the ends of lines, and in whatever the file can encode."""
+    console = Console(file=file, highlight=False, markup=False, width=None if file.isatty() else 160)
+    with console.capture() as capture:
+        console.print(view, soft_wrap=isinstance(view, str | Text))
+    text = re.sub(r" +$", "", capture.get(), flags=re.MULTILINE)
+    print(text.encode(console.encoding, "replace").decode(console.encoding), end="", file=file, flush=True)
 
 
 def inert(text: str, style: str = "") -> Text:

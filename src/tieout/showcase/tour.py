@@ -4,11 +4,11 @@ import os
 import sys
 from contextlib import closing
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import duckdb
-from rich.console import Console
 from rich.text import Text
 
 from tieout.config.connections import Connections
@@ -35,25 +35,24 @@ READY = (
 class Tour:
     def __init__(self, project: Project) -> None:
         self.project, self.history, self.log = project, History(project.history_url), project.state / "airflow.log"
-        screen = os.fdopen(os.dup(1), "w", errors="replace")
-        self.console = Console(file=screen, highlight=False, markup=False, width=None if screen.isatty() else 140)
+        self.say = partial(terminal.write, file=os.fdopen(os.dup(1), "w"))
         with self.log.open("w") as log:  # Airflow's own output would bury the story
             for stream in (1, 2):
                 os.dup2(log.fileno(), stream)
         self.as_planned = True
 
     def take(self) -> bool:
-        self.console.print(f"Starting Airflow in {self.project.root} …", style="dim")
+        self.say(Text(f"Starting Airflow in {self.project.root} …", "dim"))
         self.dags = _dags(self.project)
         self._heading("1. A transfer that ties out")
-        self.console.print(terminal.rendered(self._run("orders")[0]))
+        self.say(terminal.rendered(self._run("orders")[0]))
         self._heading("2. A transfer that is stopped")
         stopped = self._stopped()
         self._heading("3. The ready pipelines, on stand-ins for their servers")
         self._earlier_traffic()
         for record in (record for name in READY for record in self._run(name)):
             line = f" {wording.subject(record):<46} {wording.headline(record)}. {wording.outcome(record)}"
-            self.console.print(terminal.mark(record.verdict), Text(line), sep="", soft_wrap=True)
+            self.say(terminal.mark(record.verdict) + Text(line))
         self._run("nightly_reconciliation")
         self._heading("Open these")
         pages = {
@@ -62,31 +61,31 @@ class Tour:
             "Report": links.nightly(self.project),
         }
         for name, url in pages.items():
-            self.console.print(f"{name:<10} {url}", soft_wrap=True)
+            self.say(f"{name:<10} {url}")
         return self.as_planned
 
     def _heading(self, text: str) -> None:
-        self.console.print(f"\n{text}\n", style="bold")
+        self.say(Text(f"\n{text}\n", "bold"))
 
     def _run(self, name: str, planned: str = "success") -> list[RunRecord]:
         run = self.dags[name].test()
         if run.state != planned:
-            self.console.print(f"The DAG {name} ended as '{run.state}', not '{planned}'.", style="red")
+            self.say(Text(f"The DAG {name} ended as '{run.state}', not '{planned}'.", "red"))
             self.as_planned = False
         return self.history.of_dag_run(name, run.run_id)[::-1]
 
     def _stopped(self) -> RunRecord:
         before, logged = self._employees(), self.log.stat().st_size
         record = self._run("employees", planned="failed")[0]
-        self.console.print(terminal.rendered(record))
-        self.console.print("\nThe DAG run failed, and its callback sent this alert:\n")
+        self.say(terminal.rendered(record))
+        self.say("\nThe DAG run failed, and its callback sent this alert:\n")
         for line in self.log.read_bytes()[logged:].decode(errors="replace").splitlines():
             if line.startswith("|"):
-                self.console.print(line, soft_wrap=True)
+                self.say(line)
         after = self._employees()
         self.as_planned &= after == before
         state = "untouched" if after == before else "CHANGED"
-        self.console.print(f"\nThe target is {state}: it held {len(before)} rows before, and holds {len(after)} now.")
+        self.say(f"\nThe target is {state}: it held {len(before)} rows before, and holds {len(after)} now.")
         return record
 
     def _employees(self) -> list[Any]:
