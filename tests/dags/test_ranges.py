@@ -1,37 +1,20 @@
 """One table, staged as mapped key ranges."""
 
-import pytest
-from support.planting import planted
-from support.projects import failed
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
-from tieout.api import pipeline_job
+import psycopg
+import pytest
+from support.planting import ORDERS, planted
+from support.projects import failed
+from support.ranges import NUMBERS, finish, holders, sizes, split, staged
+from support.servers import wait_until
+
+from tieout.errors import ConfigError, TieoutError, TransientError
 from tieout.model.check import judge
 from tieout.steps import ranges
+from tieout.steps.job import recording
 from tieout.steps.recorded import Steps
-
-NUMBERS = """create table t(id int primary key, amount numeric(9,2), placed date);
-insert into t select i, i * 0.01, date '2024-01-01' + i % 50 from generate_series(1, 1000) i"""
-
-
-def split(folder):
-    steps = Steps(*pipeline_job("t", None, folder.root))
-    ranges.split(steps, record := steps.job.new_record())
-    return steps, record.id, range(len(record.split.ranges))
-
-
-def finish(steps, run_id):
-    ranges.gather(steps, run_id)
-    steps.reconcile(run_id)
-    for check in steps.job.pipeline.sql_checks:
-        steps.check(run_id, check)
-    record = steps.history.get(run_id)
-    return steps.publish(run_id) if record.ties_out and record.staging else record
-
-
-def holders(source):
-    return source.rows(
-        "select count(*) from pg_stat_activity where datname = current_database() and query ~ '^SELECT pg_sleep'"
-    )[0][0]
 
 
 @pytest.mark.parametrize("engine", ["postgres", "mysql"])
@@ -104,3 +87,140 @@ def test_the_ranges_add_up_to_what_one_pass_measures(folder, database):
     assert list(map(judge, merged.checks)) == [check for check in whole.checks if check.name != "sql"]
     assert ("amount_total", "amount") in failed(whole)
     assert (merged.bridges, merged.rows.missing, merged.rows.changed) == (whole.bridges, 10, 99)
+
+
+@pytest.fixture
+def ends(folder, database):
+    source, target = database("postgres", NUMBERS), database("postgres")
+    folder.pipeline(source, target, split=4)
+    return source, target
+
+
+def test_a_split_that_fails_or_is_skipped_is_not_gathered(airflow, folder, database):
+    folder.pipeline(database("postgres", "create table t(id int)"), database("postgres"), split=2)
+    folder.write(
+        "dags/by_hand.py",
+        """from airflow.sdk import DAG, task
+from airflow.sdk.exceptions import AirflowSkipException
+from tieout.airflow import transfer
+with DAG("skipped"):
+    @task
+    def holiday():
+        raise AirflowSkipException
+    holiday() >> transfer("t")""",
+    )
+    keyless, skipped = airflow.script("result = [run('t'), run('skipped')]")
+    assert (keyless["state"], keyless["split"], keyless["stage"]) == ("failed", "failed", "upstream_failed")
+    assert (skipped["state"], skipped["t.stage"], skipped["t.publish"]) == ("success", "skipped", "skipped")
+    assert "needs a primary key" in folder.history.runs("t")[0].errors[0].message
+
+
+def test_a_range_that_fails_for_good_fails_the_run_and_frees_the_snapshot(airflow, folder, database):
+    source, target = database("postgres", NUMBERS), database("postgres")
+    query = "select id, 1 / (id - 900) as ratio from t"
+    folder.pipeline(source, target, split=2, key="id", source_has={"table": None, "query": query})
+    states = airflow.script("result = run('t')")
+    assert [states[task] for task in ("range[0]", "range[1]", "stage", "state")] == ["success", *["failed"] * 3]
+    assert "Range 1: " in folder.history.runs("t")[0].errors[0].message
+    assert "t" not in target.tables()
+    assert not holders(source)
+
+
+def test_a_new_split_frees_the_snapshot_of_a_killed_try_or_a_stopped_run(folder, ends):
+    source, target = ends
+    steps, stopped, _ = split(folder)
+    ranges.stage_range(steps, stopped, 0)
+    with steps.history.edit(stopped) as record:
+        record.split = None  # as if it was killed before it could store its plan
+    steps, run_id = staged(folder)
+    wait_until(lambda: holders(source) == 1, "the earlier snapshot to end", 5)
+    assert "4 key ranges, read in one snapshot" in finish(steps, run_id).covered
+    assert not target.staging_tables()
+
+
+def test_the_source_cannot_be_truncated_between_ranges(folder, ends):
+    steps, run_id, _ = split(folder)
+    with pytest.raises(psycopg.errors.LockNotAvailable):
+        ends[0].sql("set lock_timeout = '100ms'; truncate t")
+    with pytest.raises(TieoutError, match="Range 0 was not staged"):
+        ranges.gather(steps, run_id)
+    ends[0].sql("set lock_timeout = '5s'; truncate t")
+
+
+def test_ranges_that_finish_at_once_are_all_kept(folder, ends):
+    steps, run_id, indices = split(folder)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda index: ranges.stage_range(Steps(steps.project, steps.job), run_id, index), indices))
+    assert sizes(finish(steps, run_id)) == [250] * 4
+    assert ends[1].rows("select count(*), sum(id) from t") == [(1000, 500500)]
+
+
+@pytest.mark.parametrize("fails", [True, False])
+def test_a_try_that_outlives_its_retry_changes_nothing(folder, ends, monkeypatch, fails):
+    steps, run_id = staged(folder)
+    stage = ranges.stage
+
+    def overtaken(job, piece):
+        monkeypatch.undo()
+        ranges.stage_range(steps, run_id, 1)
+        stage(job, piece)
+        if fails:
+            with recording(piece, "stage"):
+                raise TransientError("The connection was lost.")
+
+    monkeypatch.setattr(ranges, "stage", overtaken)
+    with pytest.raises(TransientError) if fails else nullcontext():
+        ranges.stage_range(steps, run_id, 1)
+    assert len(ends[1].staging_tables()) == 4
+    assert finish(steps, run_id).published
+
+
+@pytest.mark.parametrize("is_lost", [False, True])
+def test_gathering_twice_counts_once(folder, ends, is_lost):
+    steps, run_id = staged(folder)
+    with steps.history.edit(run_id) as record:
+        record.split.is_lost = is_lost
+    first = ranges.gather(steps, run_id)
+    second = ranges.gather(steps, run_id)
+    assert (second.checks, second.covered, second.rows) == (first.checks, first.covered, first.rows)
+    assert len(ends[1].staging_tables()) == (1 if is_lost else 4)
+    assert finish(steps, run_id).published
+
+
+@pytest.mark.parametrize("engine", ["postgres", "mysql"])
+def test_a_range_that_is_cleared_after_the_checks_voids_them(folder, database, engine):
+    source, target = database(engine, ORDERS), database("postgres")
+    folder.pipeline(source, target, split=2)
+    steps, run_id = staged(folder)
+    ranges.gather(steps, run_id)
+    steps.reconcile(run_id)
+    steps.check(run_id, *steps.job.pipeline.sql_checks)
+    assert steps.history.get(run_id).ties_out
+    source.sql("delete from t where id = 4")
+    wait_until(lambda: engine == "mysql" or not holders(source), "the snapshot to end", 5)
+    ranges.stage_range(steps, run_id, 1)
+    assert ranges.gather(steps, run_id).pending == steps.job.pipeline.required_steps
+    assert finish(steps, run_id).published
+    assert target.rows("select id from t order by id") == [(1,), (2,), (3,)]
+
+
+def test_clearing_a_range_of_a_published_run_is_refused_and_leaves_its_record(folder, ends):
+    steps, run_id = staged(folder)
+    published = finish(steps, run_id)
+    for again in (lambda: ranges.stage_range(steps, run_id, 0), lambda: ranges.gather(steps, run_id)):
+        with pytest.raises(ConfigError, match="is published. To run it again, clear 'split'"):
+            again()
+    assert steps.history.get(run_id) == published
+    assert not ends[1].staging_tables()
+
+
+@pytest.mark.xfail(reason="The target's generation is noted by each range, which is after the snapshot was taken.")
+def test_an_older_snapshot_does_not_overwrite_what_was_published_since(folder, ends):
+    source, target = ends
+    steps, run_id, indices = split(folder)
+    source.sql("delete from t where id = 1")
+    assert folder.run().published
+    for index in indices:
+        ranges.stage_range(steps, run_id, index)
+    assert failed(finish(steps, run_id)) == {("guard", "outdated")}
+    assert target.rows("select count(*) from t") == [(999,)]

@@ -44,12 +44,12 @@ class RangeOperator(BaseOperator):
 
 
 class GatherOperator(StageOperator):
-    """Adds the ranges up. It runs however they ended, to let go of their snapshot."""
+    """Adds the ranges up. Once `split` has succeeded it runs however they ended, to let go of their snapshot."""
 
     template_fields: Sequence[str] = ("run_id",)
 
     def __init__(self, *, run_id: Any, **kwargs: Any) -> None:
-        kwargs["trigger_rule"] = "all_done"
+        kwargs["trigger_rule"] = "all_done_min_one_success"
         super().__init__(**kwargs)
         self.run_id = run_id
 

@@ -9,6 +9,7 @@ from tieout.model.selection import ROW_COUNT, Figure, Filter
 from tieout.types.column import MOMENTS, Column, Kind
 
 _ORDERED = MOMENTS | {Kind.INTEGER, Kind.DECIMAL, Kind.TEXT, Kind.UUID}
+_SORTED_WHOLE = 64  # characters that fit in the default max_sort_length, whatever the collation
 
 
 def ranges(table: SqlSource, column: Column, count: int) -> list[Filter]:
@@ -32,6 +33,15 @@ def _quantiles(table: SqlSource, column: Column, count: int) -> list[str]:
     columns = (replace(column, name="cut"), Column("place", Kind.INTEGER))
     chosen = SqlSource(table.session, f"({numbered}) AS numbered", columns, conditions=(f"place % {step} = 0",))
     found = [row for batch in chosen.read(["cut", "place"]) for row in batch.to_pylist()]
-    return [row["cut"] for row in sorted(found, key=lambda row: int(row["place"])) if row["cut"] is not None][
-        : count - 1
-    ]
+    cuts = [row["cut"] for row in sorted(found, key=lambda row: int(row["place"])) if row["cut"] is not None]
+    return _ascending(table, column, cuts[: count - 1])
+
+
+def _ascending(table: SqlSource, column: Column, cuts: list[str]) -> list[str]:
+    """MySQL sorts long text by its start alone, but compares all of it. Cuts out of order would make ranges overlap."""
+    kept = cuts[:1]
+    for cut in cuts[1:]:
+        overlap = table.within(Filter(column.name, low=cut, high=kept[-1]))
+        if len(cut) < _SORTED_WHOLE or overlap.profile([ROW_COUNT])[ROW_COUNT] == "0":
+            kept.append(cut)
+    return kept
