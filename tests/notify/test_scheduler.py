@@ -2,16 +2,10 @@
 
 import json
 import os
-import secrets
-import signal
-import sqlite3
-import subprocess
-import sys
-import time
-from contextlib import ExitStack, closing, contextmanager, suppress
-from pathlib import Path
 
 from notify import services
+from support.airflow import Airflow
+from support.servers import wait_until
 
 from tieout.config.project import STARTER
 
@@ -69,60 +63,6 @@ routes:
   - {events: [failure, recovery, success], pipelines: [ledger], to: [slack, telegram, email, teams, webhook]}
   - {events: [failure, recovery, success], pipelines: [killed, mapped, overdue], to: others}
 """
-AIRFLOW = str(Path(sys.executable).with_name("airflow"))
-
-
-@contextmanager
-def running(command, environment, log):
-    with log.open("w") as output:
-        process = subprocess.Popen(command, env=environment, stdout=output, stderr=output, start_new_session=True)
-    try:
-        yield
-    finally:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGTERM)
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(5)
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
-
-
-@contextmanager
-def airflow(home, dags, connections):
-    port = services.free_port()
-    settings = {
-        "core__dags_folder": dags,
-        "core__load_examples": False,
-        "core__dags_are_paused_at_creation": False,
-        "core__parallelism": 3,
-        "core__execution_api_server_url": f"http://127.0.0.1:{port}/execution/",
-        "api__base_url": f"http://127.0.0.1:{port}",
-        "api_auth__jwt_secret": secrets.token_hex(32),
-        "logging__logging_level": "DEBUG",
-    }
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")}
-    environment |= {f"AIRFLOW__{name.upper()}": str(value) for name, value in settings.items()}
-    environment["AIRFLOW_HOME"] = str(home)
-    home.mkdir()
-    (home / "connections.json").write_text(json.dumps(connections))
-    for command in (["db", "migrate"], ["connections", "import", home / "connections.json"]):
-        subprocess.run([AIRFLOW, *command], env=environment, check=True, capture_output=True)
-    components = (
-        ["api-server", "--apps", "execution", "--host", "127.0.0.1", "--port", str(port)],
-        ["dag-processor"],
-        ["scheduler", "--skip-serve-logs"],
-    )
-    with ExitStack() as stack:
-        for command in components:
-            stack.enter_context(running([AIRFLOW, *command], environment, home / f"{command[0]}.log"))
-        yield lambda *words: subprocess.run([AIRFLOW, *words], env=environment, check=True, capture_output=True)
-
-
-def wait_until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "Airflow did not get there in time. Its logs are in the test's folder."
-        time.sleep(0.3)
 
 
 def test_a_failing_run_then_a_passing_run_deliver_one_failure_and_one_recovery_to_each_channel(site, tmp_path):
@@ -133,21 +73,23 @@ def test_a_failing_run_then_a_passing_run_deliver_one_failure_and_one_recovery_t
     site.write("dags/alert_watch.py", (STARTER / "dags/alert_watch.py").read_text())
     connections = {"slack_alerts": {"conn_type": "slackwebhook", "password": os.environ["TIEOUT_SLACK_WEBHOOK_URL"]}}
     site.monkeypatch.delenv("TIEOUT_SLACK_WEBHOOK_URL")
-    home = tmp_path / "airflow"
+    airflow = Airflow(tmp_path / "airflow", tmp_path / "dags", {"logging__logging_level": "DEBUG"}).prepared()
+    (airflow.home / "connections.json").write_text(json.dumps(connections))
+    airflow.command("connections", "import", airflow.home / "connections.json")
 
-    def states(dag_id):
-        with closing(sqlite3.connect(home / "airflow.db", timeout=30)) as database:
-            return [state for (state,) in database.execute("SELECT state FROM dag_run WHERE dag_id = ?", [dag_id])]
+    def wait_for(what, is_ready):
+        wait_until(is_ready, f"{what}. Airflow's logs are in {airflow.home}", 180)
 
-    with airflow(home, tmp_path / "dags", connections) as command:
-        wait_until(lambda: all(channel.received for channel in channels))
+    with airflow.scheduling():
+        wait_for("the failure", lambda: all(channel.received for channel in channels))
         (tmp_path / "mended").touch()
-        command("dags", "trigger", "alert_watch")
-        wait_until(lambda: all(len(channel.received) >= 2 for channel in channels) and len(others.received) >= 4)
-        wait_until(lambda: {"success", "failed"} & set(states("alert_watch")))
+        airflow.command("dags", "trigger", "alert_watch")
+        wait_for("the recovery", lambda: all(len(channel.received) >= 2 for channel in channels))
+        wait_for("the other DAGs", lambda: len(others.received) >= 4)
+        wait_for("the watch", lambda: {"success", "failed"} & set(airflow.states("alert_watch")))
 
-    assert sorted(states("ledger")) == ["failed", "success"]
-    assert "failed" not in states("alert_watch")
+    assert sorted(airflow.states("ledger")) == ["failed", "success"]
+    assert "failed" not in airflow.states("alert_watch")
     for channel in channels:
         failure, recovery = channel.shown
         assert "the task load failed: ConnectionRefusedError (connection refused)." in failure
@@ -160,5 +102,5 @@ def test_a_failing_run_then_a_passing_run_deliver_one_failure_and_one_recovery_t
         "overdue: Failed (timeout)",
     ]
     assert site.history.undelivered_alerts() == []
-    written = [*home.rglob("*.log"), site.project.state / "history.db"]
+    written = [*airflow.home.rglob("*.log"), site.project.state / "history.db"]
     assert [path for path in written if services.SECRET.search(path.read_text(errors="replace"))] == []

@@ -1,10 +1,9 @@
-"""A real Airflow for tests: its DAGs under `dag.test()`, or its scheduler with LocalExecutor."""
+"""A real Airflow for tests: its DAGs under `dag.test()`, or its scheduler."""
 
 import json
 import os
 import secrets
 import shutil
-import signal
 import sqlite3
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import psutil
 from support.servers import free_port
 
 PROGRAM = str(Path(sys.executable).with_name("airflow"))
@@ -87,7 +87,7 @@ class Airflow:
         return [state for (state,) in self.rows("SELECT state FROM dag_run WHERE dag_id = ? ORDER BY id", dag_id)]
 
     @contextmanager
-    def scheduling(self):
+    def scheduling(self, apps="execution"):
         """Each component by itself: `airflow standalone` would listen on every interface."""
         port = free_port()
         self.settings = {
@@ -98,9 +98,7 @@ class Airflow:
             "api_auth__jwt_secret": secrets.token_hex(32),
         } | self.settings
         with ExitStack() as stack:
-            stack.enter_context(
-                self.running("api-server", "--apps", "execution", "--host", "127.0.0.1", "--port", port)
-            )
+            stack.enter_context(self.running("api-server", "--apps", apps, "--host", "127.0.0.1", "--port", port))
             stack.enter_context(self.running("dag-processor"))
             stack.enter_context(self.running("scheduler", "--skip-serve-logs"))
             yield
@@ -108,14 +106,28 @@ class Airflow:
     @contextmanager
     def running(self, *words):
         with (self.home / f"{words[0]}.log").open("w") as log:
-            command = [PROGRAM, *map(str, words)]
-            process = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log, start_new_session=True)
+            command, where = [PROGRAM, *map(str, words)], {"cwd": self.home, "env": self.environment}
+            process = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True, **where)
         try:
             yield process
         finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGTERM)
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(5)
-                os.killpg(process.pid, signal.SIGKILL)
+            members = family(process)
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(5)
+            kill([*family(process), *members])
             process.wait()
+
+
+def family(process):
+    """The process and all that it started. A task leaves its worker's process group, so a signal to that misses it."""
+    if process.poll() is not None:
+        return []
+    parent = psutil.Process(process.pid)
+    return [parent, *parent.children(recursive=True)]
+
+
+def kill(processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
