@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test soak bench requirements
+.PHONY: demo test soak cluster bench requirements
 
 demo: $(INSTALLED)
 	$(BIN)/tieout demo
@@ -16,6 +16,9 @@ test: $(INSTALLED)
 
 soak: $(INSTALLED)
 	$(BIN)/pytest -m soak
+
+cluster: $(INSTALLED)
+	PYTHONPATH=tests $(BIN)/python -m soak.cluster
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks
