@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import reduce
+from typing import Any
 
 from tieout.model.check import Check, null_counts
 from tieout.model.record import Bridge, Cause, Rows, RunRecord
@@ -56,7 +57,8 @@ def _check(checks: list[Check], rows: Rows) -> Check:
 def _rows(pieces: list[Rows], samples: int) -> Rows:
     counts = ("source", "target", "missing", "extra", "changed", "tolerated", "unexplained")
     found = {name: [getattr(rows, name) for rows in pieces] for name in counts}
-    merged = Rows(**{name: sum(values) for name, values in found.items() if None not in values})
+    totals: dict[str, Any] = {name: sum(values) for name, values in found.items() if None not in values}
+    merged = Rows(**totals)
     merged.by_column = dict(sum((Counter(rows.by_column) for rows in pieces), Counter[str]()))
     merged.mapped = dict(sum((Counter(rows.mapped) for rows in pieces), Counter[str]()))
     merged.samples = [sample for rows in pieces for sample in rows.samples][:samples]
