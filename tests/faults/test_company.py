@@ -51,7 +51,10 @@ def test_a_run_that_loses_its_staging_to_a_later_one_says_so(ledger, engine):
     assert books.state() == "new"
 
 
-@pytest.mark.parametrize("mode", ["create", "incremental", "replace"])
+@pytest.mark.parametrize(
+    "mode",
+    ["create", pytest.param("incremental", marks=pytest.mark.soak), pytest.param("replace", marks=pytest.mark.soak)],
+)
 @pytest.mark.parametrize("engine", ENGINES)
 def test_runs_at_once_publish_each_row_once(ledger, tmp_path, engine, mode):
     books = ledger(engine, mode, source="sqlite")
@@ -64,7 +67,7 @@ def test_runs_at_once_publish_each_row_once(ledger, tmp_path, engine, mode):
     books.recovers()
 
 
-@pytest.mark.parametrize("mode", ["incremental", "replace"])
+@pytest.mark.parametrize("mode", ["replace", pytest.param("incremental", marks=pytest.mark.soak)])
 @pytest.mark.parametrize("engine", [*SERVERS, "sqlite"])
 def test_a_polling_reader_sees_only_whole_versions(ledger, engine, mode):
     books, done = ledger(engine, mode, source="duckdb", rows=3000), threading.Event()

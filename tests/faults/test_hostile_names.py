@@ -55,7 +55,9 @@ def contents(database, name):
 
 
 @pytest.mark.parametrize(
-    ("table", "column"), [(WILD, WILD), ("s", "s"), ("x" * 63, "é" * 31)], ids=["wild", "an alias", "long"]
+    ("table", "column"),
+    [(WILD, WILD), ("s", "s"), pytest.param("x" * 63, "é" * 31, marks=pytest.mark.soak)],
+    ids=["wild", "an alias", "long"],
 )
 @pytest.mark.parametrize("engine", ENGINES)
 def test_hostile_names_and_values_are_copied(database, engine, table, column):

@@ -17,7 +17,7 @@ def copying(books, **how):
     return launcher.start(launcher.copy, books.source.url, books.target.url, books.settings, **how)
 
 
-@pytest.mark.parametrize("mode", ["create", "incremental", "replace"])
+@pytest.mark.parametrize("mode", ["create", "incremental", pytest.param("replace", marks=pytest.mark.soak)])
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_kill_after_any_write_leaves_the_target_old_or_new(ledger, engine, mode):
     books, seen = ledger(engine, mode, source="sqlite"), []
@@ -63,7 +63,7 @@ def test_kills_at_random_moments_lose_and_double_nothing(ledger, engine, mode):
         books.advance()
     while seen.total() < KILLS // (len(ENGINES) * 2):
         process = copying(books)
-        process.join(chance.uniform(0, min(lengths)))
+        process.join(chance.uniform(0, 1.2 * sorted(lengths)[1]))
         process.kill()
         status = launcher.ended(process)
         assert status in (0, -signal.SIGKILL)

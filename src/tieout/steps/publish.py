@@ -33,28 +33,30 @@ def publish(record: RunRecord, target: Address, accept: str | None = None, quote
             raise ConfigError(f"Run {record.id} has not passed its checks, so it stays unpublished.{waiting}")
         waived = [guard for guard in get_args(Guard) if accept and any(check.part == guard for check in refusals)]
         try:
-            with closing(connect(target, write=True)) as engine:
-                allowed = replace(staging, allow=(*staging.allow, *waived))
-                engine.target(staging.destination).publish(allowed, partial(digest_of, staging.compared))
+            _commit(replace(staging, allow=(*staging.allow, *waived)), target)
         except RefusedError as refusal:
             example = refusal.example if quote_values else None
             check = Check(GUARD, status="fail", part=refusal.guard, summary=str(refusal), example=example)
             record.checks += [] if check in record.checks else [check]
             return
-        except TransientError:
-            if not _has_committed(staging, target):
-                raise
     record.published = True
     if accept and not record.ties_out:
         record.accepted = Acceptance(accept, getpass.getuser(), now())
 
 
-def _has_committed(staging: Staging, target: Address) -> bool:
+def _commit(staging: Staging, target: Address) -> None:
     """A connection can be lost after the commit and before its answer. The record should say what readers see."""
-    with suppress(TieoutError), closing(connect(target)) as engine:
-        found = engine.target(staging.destination)
-        return found.columns is not None and found.position().run_id == staging.position.run_id
-    return False
+    digest = partial(digest_of, staging.compared)
+    try:
+        with closing(connect(target, write=True)) as engine:
+            engine.target(staging.destination).publish(staging, digest)
+    except TransientError:
+        with suppress(TieoutError), closing(connect(target, write=True)) as engine:
+            found = engine.target(staging.destination)
+            if found.position().run_id == staging.position.run_id:
+                found.publish(staging, digest)  # finishes what an engine does after it takes the generation
+                return
+        raise
 
 
 def discard(record: RunRecord, target: Address) -> None:
