@@ -10,8 +10,13 @@ from benchmarks.bench import TIEOUT, Bench, Task, heading, row, tool
 
 FLIGHTS = {
     **dict.fromkeys(["year", "month", "day", "dep_time", "sched_dep_time", "dep_delay", "arr_time"], "smallint"),
-    **{"sched_arr_time": "smallint", "arr_delay": "smallint", "carrier": "char(2)", "flight": "smallint"},
-    **{"tailnum": "varchar(6)", "origin": "char(3)", "dest": "char(3)"},
+    "sched_arr_time": "smallint",
+    "arr_delay": "smallint",
+    "carrier": "char(2)",
+    "flight": "smallint",
+    "tailnum": "varchar(6)",
+    "origin": "char(3)",
+    "dest": "char(3)",
     **dict.fromkeys(["air_time", "distance", "hour", "minute"], "smallint"),
     "time_hour": "datetime",
 }

@@ -86,3 +86,15 @@ def test_a_new_project_runs_and_init_overwrites_nothing(tmp_path):
     assert "Wrote 0 files" in command("init", tmp_path).stdout
     status, result = as_json("run", "orders", cwd=tmp_path / "dags")
     assert (status, result["published"], (tmp_path / "dags/employees.yaml").read_text()) == (0, True, "mine")
+
+
+def test_any_setting_can_be_given_on_the_command_line(database, tmp_path):
+    (tmp_path / "in.csv").write_text("id,day,rate\n1,01/02/2024,6.945\n")
+    target = database("sqlite")
+    ends = (tmp_path, "in.csv", target.url, "t")
+    assert "day_first" in command("copy", *ends).stderr
+    assert command("copy", *ends, "--set", "source.file.day_first=true", "--set", "values.rate.round=2").returncode == 0
+    assert target.rows("select * from t") == [(1, "2024-02-01", 6.95)]
+    back = (target.url, "t", tmp_path, "in.csv", "--set", "target.file.day_first=true", "--ignore", "rate")
+    assert command("compare", *back).returncode == 0
+    assert "Did you mean 'samples'?" in command("compare", *back, "--set", "reconcile.sampels=1").stderr

@@ -214,7 +214,6 @@ def test_clearing_a_range_of_a_published_run_is_refused_and_leaves_its_record(fo
     assert not ends[1].staging_tables()
 
 
-@pytest.mark.xfail(reason="The target's generation is noted by each range, which is after the snapshot was taken.")
 def test_an_older_snapshot_does_not_overwrite_what_was_published_since(folder, ends):
     source, target = ends
     steps, run_id, indices = split(folder)

@@ -183,5 +183,5 @@ result += [on("{recent}", "{today + timedelta(days=5)}"), on("{recent}", "{today
         for viewport in (WIDE, NARROW):
             with watched_page(browser, viewport) as page:
                 page.goto((folder.root / ".tieout/reports/dashboards/traffic.html").as_uri())
-                assert (page.get_by_role("img").count(), fits_the_screen(page)) == (3, True)
+                assert (page.locator("figure").count(), fits_the_screen(page)) == (3, True)
                 assert page.get_by_role("img", name="The latest day by hour").locator("circle").count() == 48

@@ -1,11 +1,13 @@
 """`tieout compare` and `tieout copy`."""
 
+import re
 from typing import Annotated, Any, Literal
 
 import typer
 
 import tieout
 from tieout.cli.output import AsJson, DryRun, progress_bars, show, show_plan
+from tieout.errors import ConfigError
 
 Source = Annotated[str, typer.Argument(help="A connection's name, a URL or a folder.", show_default=False)]
 Target = Annotated[str, typer.Argument(help="A connection's name, a URL or a folder.", show_default=False)]
@@ -15,6 +17,10 @@ Table = Annotated[
 Key = Annotated[str | None, typer.Option(metavar="A,B", help="Columns that name a row. Default: the primary key.")]
 Ignore = Annotated[str, typer.Option(metavar="A,B", help="Columns to leave out of the comparison.", show_default=False)]
 Exclude = Annotated[str, typer.Option(metavar="A,B*", help="Tables to leave out of a pattern.", show_default=False)]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Any setting of a pipeline, as source.file.day_first=true."),
+]
 
 
 def register(app: typer.Typer) -> None:
@@ -32,14 +38,13 @@ def compare(
     exclude: Exclude = "",
     where: Annotated[str | None, typer.Option(metavar="SQL", help="A condition for both tables.")] = None,
     rows: Annotated[bool, typer.Option(help="Compare every value, and not only the figures.")] = True,
+    assignments: Set = None,
     as_json: AsJson = False,
 ) -> int:
     """Compare two tables, value by value, and say why they differ."""
+    settings = _settings(assignments, ignore=ignore, exclude=exclude, where=where, reconcile={"rows": rows})
     with progress_bars() as progress:
-        record = tieout.compare(
-            source, source_table, target, target_table, key,
-            ignore=ignore, exclude=exclude, where=where, progress=progress, reconcile={"rows": rows},
-        )  # fmt: skip
+        record = tieout.compare(source, source_table, target, target_table, key, progress=progress, **settings)
     return show(record, as_json)
 
 
@@ -54,6 +59,7 @@ def copy(
     exclude: Exclude = "",
     where: Annotated[str | None, typer.Option(metavar="SQL", help="A condition for the source.")] = None,
     allow: Annotated[str, typer.Option(metavar="shrink,cascade", help="Guards to lift.", show_default=False)] = "",
+    assignments: Set = None,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> int:
@@ -62,9 +68,22 @@ def copy(
     from tieout.model.selection import no_progress
 
     ends = (source, source_table, target, target_table)
-    settings: dict[str, Any] = {"ignore": ignore, "exclude": exclude, "where": where, "allow": allow}
+    settings = _settings(assignments, ignore=ignore, exclude=exclude, where=where, allow=allow)
     if dry_run:
         return show_plan(direct_job(*ends, key, mode, no_progress, settings), as_json)
     with progress_bars() as progress:
         record = tieout.copy(*ends, key, mode, progress=progress, **settings)
     return show(record, as_json)
+
+
+def _settings(assignments: list[str] | None, **settings: Any) -> dict[str, Any]:
+    for assignment in assignments or ():
+        path, equals, value = assignment.partition("=")
+        *sections, name = re.sub(r"^(source|target)\.", r"\1_settings.", path).split(".")
+        section = settings
+        for step in sections:
+            section = section.setdefault(step, {}) if isinstance(section, dict) else section
+        if not equals or not isinstance(section, dict) or path in ("source", "target", "key", "mode", "progress"):
+            raise ConfigError(f"--set {path}: write it as section.key=value, as in reconcile.samples=5.")
+        section[name] = value
+    return settings

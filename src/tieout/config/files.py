@@ -44,11 +44,11 @@ class FileReading(Settings):
     day_first: bool | None = None
 
 
-class FileWriting(Settings):
-    format: Format | None = None
+class FileWriting(FileReading):
+    """A target's files are read too: a pipeline that verifies does nothing else."""
+
     replace: bool | Literal["own"] = "own"  # overwrite any file, none, or only our own earlier output
     group_by: Names = ()
     max_rows: int | None = Field(default=None, gt=0)
-    delimiter: Delimiter | None = None
     header: bool = True
     compression: Literal["snappy", "zstd", "gzip", "none"] = "snappy"  # inside a Parquet file

@@ -97,6 +97,7 @@ class Split:
 
     ranges: list[Filter]
     snapshot: str | None = None
+    generation: int = 0  # of the target, noted before the snapshot was taken
     is_lost: bool = False  # the snapshot
     staged: dict[int, "RunRecord"] = field(default_factory=dict)
 

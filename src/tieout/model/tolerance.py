@@ -21,7 +21,7 @@ class Limit:
     unit: Literal["absolute", "relative", "time"]
 
     def of(self, base: Fraction) -> Fraction:
-        return Fraction(abs(self.amount * base)) if self.unit == "relative" else self.amount
+        return self.amount * max(base, -base) if self.unit == "relative" else self.amount
 
 
 @cache

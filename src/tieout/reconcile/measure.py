@@ -87,6 +87,7 @@ def measure(record: RunRecord, source: Reading, target: Reading) -> TargetFacts:
     """Fill in the record's checks, not yet judged."""
     plan, same_rows = source.plan, source.scan.digest == target.scan.digest and bool(source.scan.names)
     before = source.profile()
+    # What the source's engine said is never carried over: it has to be found again in the rows.
     after = target.profile({f: v for f, v in before.items() if f not in source.given} if same_rows else None)
     row_count, *others = figures.checks(plan, before, after)
     duplicates = _duplicates(record, source, target, same_rows)

@@ -49,6 +49,7 @@ def _cut(job: Job, run_id: str, life: timedelta) -> Split:
     source, target = job.addresses
     if {source.engine, target.engine} & {*EMBEDDED, "folder", "s3", "maxcompute"}:
         raise ConfigError("split: both ends must be database servers. Remove 'split'.")
+    generation = _generation(job)
     with closing(connect(source)) as engine, ExitStack() as stack:
         rows, _ = open_source(job, engine, RunRecord(run_id), stack)
         named = rows.inner  # its own inner source has the window, so that the window's rows are what is shared out
@@ -58,10 +59,17 @@ def _cut(job: Job, run_id: str, life: timedelta) -> Split:
         name = _cut_by(job.pipeline, named)
         ranges = [replace(one, column=name) for one in bounds.ranges(table, named.origins[name], job.pipeline.split)]
         if source.engine != "postgres":
-            return Split(ranges)
+            return Split(ranges, generation=generation)
         from tieout.engines.postgres import snapshot
 
-        return Split(ranges, snapshot.hold(table.session, run_id, life))
+        return Split(ranges, snapshot.hold(table.session, run_id, life), generation)
+
+
+def _generation(job: Job) -> int:
+    if job.pipeline.mode == "verify":
+        return 0
+    with closing(connect(job.target_address, write=True)) as engine:
+        return engine.target(job.destination).position().generation
 
 
 def _cut_by(pipeline: Pipeline, rows: Reshaped) -> str:
@@ -187,7 +195,7 @@ def _merge(job: Job, record: RunRecord, plan: Split, pieces: list[RunRecord]) ->
     record.sql = {name: sql for name, sql in first.sql.items() if name != "target"}  # which has one range's bounds
     record.covered, record.left_out = list(first.covered), list(first.left_out)
     merge_measures(record, pieces, job.pipeline.reconcile.samples)
-    record.staging = _joined(stagings) if stagings else None
+    record.staging = _joined(stagings, plan.generation) if stagings else None
     ranges = counted(len(plan.ranges), "key range")
     if plan.snapshot or len(plan.ranges) == 1:
         record.covered.append(f"{ranges}, read in one snapshot" if plan.snapshot else ranges)
@@ -195,12 +203,12 @@ def _merge(job: Job, record: RunRecord, plan: Split, pieces: list[RunRecord]) ->
         record.left_out.append(f"one snapshot for all {ranges}, which this engine cannot share")
 
 
-def _joined(stagings: list[Staging]) -> Staging:
+def _joined(stagings: list[Staging], generation: int) -> Staging:
     if len({(staging.columns, staging.creates) for staging in stagings}) > 1:
         raise ConfigError("split: the ranges were staged with different types. Create the target first, and run again.")
     return replace(
         stagings[0],
-        position=min((staging.position for staging in stagings), key=lambda position: position.generation),
+        position=replace(stagings[0].position, generation=generation + 1),
         key=min(staging.key for staging in stagings),
         null_keys=any(staging.null_keys for staging in stagings),
         parts=tuple(part for staging in stagings for part in staging.parts),

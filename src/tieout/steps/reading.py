@@ -12,10 +12,11 @@ from tieout.steps.threads import Stop
 
 
 def read_side(job: Job, reading: Reading, step: str, stop: Stop, expected: int | None = None) -> None:
-    """The engine's figures and then the rows, in one snapshot."""
-    reading.ask_engine()
+    """Where every value is read anyway, the figures come from the rows, and the engine is spared a scan."""
+    if len(reading.scan.reads) < len(reading.plan.pairs):
+        reading.ask_engine()
     if reading.scan.reads:
-        total = int(reading.given.get(ROW_COUNT) or 0) or expected
+        total = int(reading.given.get(ROW_COUNT) or 0) or expected or reading.table.estimate
         batches = stop.until_set(reading.table.read(reading.scan.reads))
         for _ in reading.passing(
             paced(job, batches) if reading.side == "source" else batches, step, job.progress, total
