@@ -18,12 +18,7 @@ UNREAD = "\n\t"
         pytest.param("a: " + "[" * 100_000 + UNREAD, "20 levels", id="nesting past the stack"),
         pytest.param("a: &a [*a]", "20 levels", id="an alias of itself"),
         pytest.param(BOMB, "50,000 values", id="an alias bomb"),
-        pytest.param(
-            "a: [" + "x," * 51_000 + "]" + UNREAD,
-            "50,000 values",
-            id="values",
-            marks=pytest.mark.xfail(reason="the whole file is parsed before its values are counted"),
-        ),
+        pytest.param("a: [" + "x," * 51_000 + "]" + UNREAD, "50,000 values", id="values"),
     ],
 )
 def test_a_pipeline_past_a_limit_is_refused(folder, text, limit):

@@ -125,7 +125,6 @@ def test_the_tables_behind_a_view_or_a_query_are_known(database, engine):
                 refuse_feedback(reading, Selection(**selection), writing, target)
 
 
-@pytest.mark.xfail(reason="stage_transfer does not call refuse_feedback yet")
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_source_that_is_made_from_the_target_is_refused(database, engine):
     both = database(engine, f"{FILLED}; {JOINED}")

@@ -123,7 +123,8 @@ def mysql(binaries=None, tuning=("--innodb-flush-log-at-trx-commit=0",)):
         )
 
     with _home() as (folder, account):
-        common = ["--no-defaults", f"--datadir={folder}/data"]
+        # A server that starts deletes the temporary files of any other that shares its folder.
+        common = ["--no-defaults", f"--datadir={folder}/data", f"--tmpdir={folder}"]
         if daemon.endswith("mariadbd"):
             installer = shutil.which("mariadb-install-db", path=path)
             _prepare(

@@ -4,18 +4,14 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from airflow.sdk import BaseOperator, BaseSensorOperator
+from airflow.sdk import BaseSensorOperator
 from airflow.sdk.exceptions import AirflowFailException
 
-from tieout.airflow.running import Work, refuse_unshared_stores, retrying_only_what_may_pass
+from tieout.airflow.running import PipelineTask, refuse_unshared_stores, retrying_only_what_may_pass
 
 
-class ListTablesOperator(BaseOperator):
+class ListTablesOperator(PipelineTask):
     """Returns the tables that are left to do, each with the time at which it may start."""
-
-    def __init__(self, *, work: Work, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.work = work
 
     def execute(self, context: Any) -> list[dict[str, Any]]:
         from tieout.steps.linked import linked_groups
@@ -50,15 +46,15 @@ class BatchSensor(BaseSensorOperator):
         return seconds <= 0
 
 
-class CloseTablesOperator(BaseOperator):
+class CloseTablesOperator(PipelineTask):
     """Runs once every table has ended. Publishes linked tables together, and fails unless all are done."""
 
     template_fields: Sequence[str] = ("tables",)
 
-    def __init__(self, *, work: Work, tables: Any, **kwargs: Any) -> None:
+    def __init__(self, *, tables: Any, **kwargs: Any) -> None:
         kwargs["trigger_rule"] = "all_done"
         super().__init__(**kwargs)
-        self.work, self.tables = work, tables
+        self.tables = tables
 
     def execute(self, context: Any) -> None:
         from tieout.steps.linked import linked_groups

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from airflow.providers.common.sql.operators.sql import SQLCheckOperator
-from airflow.sdk import BaseOperator
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from tieout.airflow.links import DataDocsLink, RunPageLink
-from tieout.airflow.running import Work, fail_on, retrying_only_what_may_pass
+from tieout.airflow.running import PipelineTask, Work, fail_on, retrying_only_what_may_pass
 from tieout.config.address import without_secrets
 from tieout.config.pipeline import SqlCheck
 
@@ -17,14 +16,14 @@ if TYPE_CHECKING:
     from tieout.steps.recorded import Steps
 
 
-class StageOperator(BaseOperator):
+class StageOperator(PipelineTask):
     """Returns the run's id, and pushes `table`: the staged rows, as SQL can name them."""
 
     template_fields: Sequence[str] = ("part",)
 
-    def __init__(self, *, work: Work, part: Any, **kwargs: Any) -> None:
+    def __init__(self, *, part: Any, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.work, self.part = work, part
+        self.part = part
         self.operator_extra_links = (RunPageLink(self.task_id),)
 
     def execute(self, context: Any) -> str:
@@ -44,14 +43,14 @@ class StageOperator(BaseOperator):
         return steps, steps.stage(record)
 
 
-class ReconcileOperator(BaseOperator):
+class ReconcileOperator(PipelineTask):
     """Great Expectations judges the measures, and runs the content suites."""
 
     template_fields: Sequence[str] = ("run_id",)
 
-    def __init__(self, *, work: Work, stage: StageOperator, suite: str, **kwargs: Any) -> None:
+    def __init__(self, *, stage: StageOperator, suite: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.work, self.run_id = work, stage.output
+        self.run_id = stage.output
         self.operator_extra_links = (RunPageLink(stage.task_id), DataDocsLink(stage.task_id, suite))
 
     def execute(self, context: Any) -> None:
@@ -99,14 +98,14 @@ class StagedCheckOperator(SQLCheckOperator):
         """The base class would ask the engine's own hook."""
 
 
-class PublishOperator(BaseOperator):
+class PublishOperator(PipelineTask):
     """Publishes if the stored record shows that every check has passed. In `verify` it only closes the record."""
 
     template_fields: Sequence[str] = ("run_id", "part")
 
-    def __init__(self, *, work: Work, stage: StageOperator, **kwargs: Any) -> None:
+    def __init__(self, *, stage: StageOperator, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.work, self.run_id, self.part = work, stage.output, stage.part
+        self.run_id, self.part = stage.output, stage.part
         self.operator_extra_links = (RunPageLink(stage.task_id),)
 
     def execute(self, context: Any) -> None:
@@ -130,12 +129,8 @@ class PublishOperator(BaseOperator):
             context["outlet_events"][asset].extra = {"run": record.id, "rows": record.rows.target}
 
 
-class AfterwardsOperator(BaseOperator):
+class AfterwardsOperator(PipelineTask):
     """Purges old files and draws the dashboard."""
-
-    def __init__(self, *, work: Work, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.work = work
 
     def execute(self, context: Any) -> None:
         from tieout.steps.afterwards import afterwards

@@ -3,22 +3,16 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from airflow.sdk import BaseOperator
-
 from tieout.airflow.operators import StageOperator
-from tieout.airflow.running import Work, retrying_only_what_may_pass
+from tieout.airflow.running import PipelineTask, Work, retrying_only_what_may_pass
 
 if TYPE_CHECKING:
     from tieout.model.record import RunRecord
     from tieout.steps.recorded import Steps
 
 
-class SplitOperator(BaseOperator):
+class SplitOperator(PipelineTask):
     """Cuts the table into ranges, and returns the run's id."""
-
-    def __init__(self, *, work: Work, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.work = work
 
     def execute(self, context: Any) -> str:
         from tieout.steps.ranges import split
@@ -29,12 +23,12 @@ class SplitOperator(BaseOperator):
         return record.id
 
 
-class RangeOperator(BaseOperator):
+class RangeOperator(PipelineTask):
     template_fields: Sequence[str] = ("run_id",)
 
-    def __init__(self, *, work: Work, run_id: Any, index: int, **kwargs: Any) -> None:
+    def __init__(self, *, run_id: Any, index: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.work, self.run_id, self.index = work, run_id, index
+        self.run_id, self.index = run_id, index
 
     def execute(self, context: Any) -> None:
         from tieout.steps.ranges import stage_range

@@ -1,11 +1,13 @@
 """From a task's context to a job, and from Tieout's verdicts and errors to the task's fate."""
 
+import signal
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
+from airflow.sdk import BaseOperator
 from airflow.sdk.configuration import conf
 from airflow.sdk.exceptions import AirflowFailException
 
@@ -64,6 +66,16 @@ class Work:
         context["table"] = record.part
         job = replace(self.job(context), period=record.period).for_part(record.part)
         return Steps(self.project, job, context["ti"].log_url)
+
+
+class PipelineTask(BaseOperator):
+    def __init__(self, *, work: Work, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.work = work
+
+    def on_kill(self) -> None:
+        """On SIGTERM Airflow only calls this. Left alone, the step would go on, and might still commit."""
+        raise SystemExit(128 + signal.SIGTERM)
 
 
 def refuse_unshared_stores(project: Project) -> None:

@@ -7,6 +7,7 @@ import typer
 
 import tieout
 from tieout.cli.output import AsJson, DryRun, progress_bars, show, show_plan
+from tieout.cli.startup import start_lean
 from tieout.errors import ConfigError
 
 Source = Annotated[str, typer.Argument(help="A connection's name, a URL or a folder.", show_default=False)]
@@ -42,6 +43,7 @@ def compare(
     as_json: AsJson = False,
 ) -> int:
     """Compare two tables, value by value, and say why they differ."""
+    start_lean(assignments)
     settings = _settings(assignments, ignore=ignore, exclude=exclude, where=where, reconcile={"rows": rows})
     with progress_bars() as progress:
         record = tieout.compare(source, source_table, target, target_table, key, progress=progress, **settings)
@@ -64,6 +66,7 @@ def copy(
     as_json: AsJson = False,
 ) -> int:
     """Copy a table, and publish it only if it ties out."""
+    start_lean(assignments)
     from tieout.api import direct_job
     from tieout.model.selection import no_progress
 

@@ -19,6 +19,18 @@ Model = TypeVar("Model", bound=BaseModel)
 Place: TypeAlias = tuple[str | int, ...]
 
 
+class _Counting(yaml.SafeLoader):
+    """Stops at the limit, as parsing all of a large file takes many seconds."""
+
+    values = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.values += index is not None or not isinstance(parent, yaml.MappingNode)  # a key is no value
+        if self.values > MAX_VALUES:
+            raise OverflowError
+        return super().compose_node(parent, index)
+
+
 @dataclass
 class Document:
     """Scalars stay text until a setting gives them a type, so `0.10` is exact and a column may be called `no`."""
@@ -30,11 +42,13 @@ class Document:
         if self.path.stat().st_size > MAX_BYTES:
             raise ConfigError(f"{self.path}: larger than the limit of {MAX_BYTES:,} bytes.")
         try:
-            root = yaml.compose(self.path.read_bytes(), yaml.SafeLoader)
+            root = yaml.compose(self.path.read_bytes(), _Counting)
         except yaml.MarkedYAMLError as error:
             raise ConfigError(f"{self._at(error.problem_mark)}: not valid YAML: {_advice(error)}") from None
         except yaml.YAMLError:
             raise ConfigError(f"{self.path}: this is not UTF-8 text. Save the file as UTF-8.") from None
+        except OverflowError:
+            raise ConfigError(f"{self.path}: past the limit of {MAX_VALUES:,} values.") from None
         except RecursionError:
             raise ConfigError(f"{self.path}: nested deeper than the limit of {MAX_DEPTH} levels.") from None
         return root and self._value(root, (), root.start_mark)

@@ -11,7 +11,7 @@ Status: TypeAlias = Literal["pass", "warn", "error", "fail"]
 # A known mismatch outranks a check that could not run: either way, the data does not tie out.
 SEVERITY: dict[Status, int] = {"pass": 0, "warn": 1, "error": 2, "fail": 3}
 
-SECONDS = {"ms": Fraction(1, 1000), "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+SECONDS: dict[str, Fraction | int] = {"ms": Fraction(1, 1000), "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _LIMIT = re.compile(r"(\d[\d_]*\.?\d*|\.\d+)([eE][+-]?\d{1,2})? ?(%|ms|s|min|m|h|d)?", re.ASCII)
 
 
@@ -21,7 +21,7 @@ class Limit:
     unit: Literal["absolute", "relative", "time"]
 
     def of(self, base: Fraction) -> Fraction:
-        return self.amount * max(base, -base) if self.unit == "relative" else self.amount
+        return self.amount * abs(base) if self.unit == "relative" else self.amount
 
 
 @cache

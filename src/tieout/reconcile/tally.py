@@ -21,6 +21,8 @@ _MERGE: dict[str, Callable[[Any, Any], Any]] = {"count": int.__add__, "sum": EXA
 
 def decimals(cells: Cells) -> Cells:
     """NULL where a cell is not a number of ordinary width."""
+    if not pc.ascii_is_decimal(cells).false_count and (pc.max(pc.binary_length(cells)).as_py() or 0) <= 18:
+        return cells.cast(pa.int64()).cast(pa.decimal128(38, 0))  # four times as fast
     narrow = matching(cells, _NARROW)
     scale, length = (pc.max(sizes).as_py() or 0 for sizes in (places(narrow), pc.binary_length(narrow)))
     return narrow.cast(pa.decimal128(38, scale) if length + scale <= 30 else pa.decimal256(76, scale))

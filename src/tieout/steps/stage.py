@@ -1,6 +1,8 @@
 """The first step: bring the rows to staging, or find them in the target, and measure both sides."""
 
-from contextlib import ExitStack
+import gc
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 from tieout.engines import connected
 from tieout.engines.sql.engine import SqlEngine
@@ -12,9 +14,20 @@ from tieout.steps.verify import stage_verification
 STAGE = "stage"
 
 
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """Drivers make a tuple for each row, and the collector would search every batch of them for cycles."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000, *usual[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
 def stage(job: Job, record: RunRecord) -> None:
     moves = job.pipeline.mode != "verify"
-    with recording(record, STAGE), ExitStack() as stack:
+    with recording(record, STAGE), rare_collections(), ExitStack() as stack:
         reading, other = stack.enter_context(connected(*job.addresses, write=moves))
         if job.snapshot and isinstance(reading, SqlEngine):
             from tieout.engines.postgres import snapshot

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from tieout.engines.batches import text_batch
 from tieout.engines.protocols import Engine, Source, Target
+from tieout.engines.sql.feedback import refuse_feedback
 from tieout.errors import ConfigError, UnstorableError
 from tieout.model.record import RunRecord
 from tieout.model.selection import Filter
@@ -28,6 +29,7 @@ from tieout.types.conversion import conversion
 def stage_transfer(job: Job, record: RunRecord, reading: Engine, writing: Engine, stack: ExitStack) -> None:
     target = writing.target(job.destination)
     position = target.position()
+    refuse_feedback(reading, job.source, writing, target.identity)
     source, scope = open_source(job, reading, record, stack, position.watermarks.get(watermark_name(job)))
     plan, copied, staging = lay_out(job, source, target, scope)
     record.scope = staging.scope

@@ -47,7 +47,8 @@ def without_utc_mark(cells: Cells) -> Cells:
 
 def matching(cells: Cells, pattern: str) -> Cells:
     """The cells that match, and NULL in place of the others."""
-    return pc.if_else(pc.match_substring_regex(cells, pattern), cells, None)
+    matches = pc.match_substring_regex(cells, pattern)
+    return pc.if_else(matches, cells, None) if matches.false_count else cells
 
 
 def places(numbers: Cells) -> Cells:

@@ -37,6 +37,13 @@ class _Connection(Connection):
                 raise ssl.SSLError(None, "the server does not offer TLS, which ssl_mode asks for")
             self._ssl_context, self._client_flag = None, self._client_flag & ~CLIENT.SSL
 
+    async def _fill_buffer(self, need: int) -> None:
+        """Read only while a row is wanted. Left alone, the driver buffers all that the server can send."""
+        transport = self._transport
+        transport.resume_reading()
+        await super()._fill_buffer(need)  # type: ignore[misc]
+        transport.pause_reading()
+
 
 class Wire:
     """Cells come back as the bytes that the server sent."""
