@@ -7,18 +7,24 @@ import pyarrow as pa
 
 BATCH_BYTES = 4_000_000
 BATCH_ROWS = 32_768
+_CELLS_AT_ONCE = 20_000  # as Python objects, these stay in the processor's cache
 
 
 def fetched(
     fetch: Callable[[int], Sequence[Any]], to_batch: Callable[[Sequence[Any]], pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     """Start with few rows, since each may be large, and ask for more as they prove small."""
-    count = 16
+    count, pieces, size = 16, [], 0
     while rows := fetch(count):
-        batch = to_batch(rows)
+        pieces.append(piece := to_batch(rows))
         del rows
-        count = max(1, min(count * 16, BATCH_ROWS, BATCH_BYTES * len(batch) // (batch.nbytes + 1)))
-        yield batch
+        size += (length := piece.get_total_buffer_size())
+        count = max(1, min(count * 16, _CELLS_AT_ONCE // piece.num_columns, BATCH_BYTES * len(piece) // (length + 1)))
+        if size >= BATCH_BYTES or sum(map(len, pieces)) >= BATCH_ROWS:
+            yield pa.concat_batches(pieces)
+            pieces, size = [], 0
+    if pieces:
+        yield pa.concat_batches(pieces)
 
 
 def text_batch(cells: Sequence[pa.Array], names: Sequence[str]) -> pa.RecordBatch:

@@ -12,6 +12,7 @@ from tieout.model.staging import Digest
 from tieout.types.cells import Cells
 
 HASH = pa.binary(16)
+_AT_ONCE = 4096  # rows, which as Python objects stay in the processor's cache
 # UTF-8 never uses these two bytes, so no text can pass for a boundary or for NULL.
 _BOUNDARY = b"\xff"
 _NULL = pc.JoinOptions("replace", b"\xfe")
@@ -19,7 +20,8 @@ _NULL = pc.JoinOptions("replace", b"\xfe")
 
 def hashes(columns: Sequence[Cells]) -> pa.Array:
     lines = pc.binary_join_element_wise(*(cells.view(pa.binary()) for cells in columns), _BOUNDARY, options=_NULL)
-    joined = b"".join(map(xxh3_128_digest, lines.to_pylist()))
+    pieces = (lines[start : start + _AT_ONCE].to_pylist() for start in range(0, len(lines), _AT_ONCE))
+    joined = b"".join([b"".join(map(xxh3_128_digest, piece)) for piece in pieces])
     return pa.Array.from_buffers(HASH, len(lines), [None, pa.py_buffer(joined)])
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from tieout.engines.protocols import Source
 from tieout.model.check import Check
 from tieout.model.record import RunRecord
-from tieout.model.selection import ROW_COUNT, Profile, Progress
+from tieout.model.selection import ROW_COUNT, Figure, Profile, Progress
 from tieout.reconcile import figures
 from tieout.reconcile.plan import Plan
 from tieout.reconcile.rows import compare_rows
@@ -28,6 +28,7 @@ class Reading:
     table: Source
     scan: Scan
     given: Profile = field(default_factory=dict)
+    tallied: Profile = field(default_factory=dict)
 
     @classmethod
     def of(cls, plan: Plan, side: Side, table: Source, pairs: Iterable[str] | None = None) -> "Reading":
@@ -50,18 +51,23 @@ class Reading:
         self, batches: Iterable[pa.RecordBatch], step: str, progress: Progress, total: int | None
     ) -> Iterator[pa.RecordBatch]:
         """Scan the batches on their way to somewhere else."""
+        # The target is tallied as it passes. If the source has the same rows, it needs no tally of its own.
+        tally = Tally(self._lacking() if self.side == "target" else [])
         progress(step, 0, total)
         for batch in batches:
-            self.scan.add(batch)
+            tally.add(self.scan.add(batch))
             progress(step, self.scan.digest.rows, total)
             yield batch
         progress(step, self.scan.digest.rows, self.scan.digest.rows)
+        self.tallied = tally.profile()
 
     def profile(self, known: Profile | None = None) -> Profile:
         """`known` is what the same rows gave on the other side."""
-        given = (known or {}) | self.given
-        rest = [figure for figure in figures.wanted(self.plan) if figure not in given]
-        return given | Tally(rest).add_all(self.scan.rows).profile()
+        found = (known or {}) | self.tallied | self.given
+        return found | Tally([one for one in self._lacking() if one not in found]).add_all(self.scan.rows).profile()
+
+    def _lacking(self) -> list[Figure]:
+        return [figure for figure in figures.wanted(self.plan) if figure not in self.given]
 
 
 def columns_to_read(plan: Plan, source: Source, target: Source) -> list[str]:
@@ -86,9 +92,7 @@ class TargetFacts:
 def measure(record: RunRecord, source: Reading, target: Reading) -> TargetFacts:
     """Fill in the record's checks, not yet judged."""
     plan, same_rows = source.plan, source.scan.digest == target.scan.digest and bool(source.scan.names)
-    before = source.profile()
-    # What the source's engine said is never carried over: it has to be found again in the rows.
-    after = target.profile({f: v for f, v in before.items() if f not in source.given} if same_rows else None)
+    before, after = source.profile(target.tallied if same_rows else None), target.profile()
     row_count, *others = figures.checks(plan, before, after)
     duplicates = _duplicates(record, source, target, same_rows)
     record.key = plan.key

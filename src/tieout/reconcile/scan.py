@@ -24,9 +24,11 @@ class Scan:
         self._rules = [canonical(pair, side) for pair in pairs]
         self._keep = keep
 
-    def add(self, batch: pa.RecordBatch) -> None:
+    def add(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """Gives the batch in canonical text."""
         cells = [rule(batch[name]) for rule, name in zip(self._rules, self.reads, strict=True)]
-        self.add_canonical(text_batch(cells, self.names))
+        self.add_canonical(rows := text_batch(cells, self.names))
+        return rows
 
     def add_canonical(self, batch: pa.RecordBatch) -> None:
         if not len(batch):

@@ -100,7 +100,7 @@ def _read_again(plan: Plan, side: Side, table: Source, suspects: pa.RecordBatch,
 
 
 def _without(reading: Reading, keys: pa.Array) -> Reading:
-    return replace(reading, scan=_chosen(reading.plan, reading.scan, keys, keep=False), given={})
+    return replace(reading, scan=_chosen(reading.plan, reading.scan, keys, keep=False), given={}, tallied={})
 
 
 def _chosen(plan: Plan, scan: Scan, keys: pa.Array, keep: bool) -> Scan:

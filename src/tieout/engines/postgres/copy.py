@@ -13,6 +13,8 @@ from tieout.engines.batches import BATCH_BYTES, text_batch
 from tieout.types.cells import Cells, each, without_utc_mark, wrapped
 from tieout.types.column import Column, Kind
 
+# libpq reads 16 kB at a time until one message has made its buffer grow.
+_ONE_LARGE_VALUE = "SELECT pg_catalog.repeat(' ', 250000)"
 _PARSE = csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
 _WRITE = csv.WriteOptions(include_header=False, batch_size=8192)
 
@@ -39,10 +41,8 @@ def copy_out(connection: pq.abc.PGconn, sql: str, columns: Sequence[Column]) -> 
 
 def _chunks(connection: pq.abc.PGconn, statement: str, header: bytes) -> Iterator[bytearray]:
     """Straight from libpq: psycopg's own iterator takes half as long again."""
-    connection.send_query_params(statement.encode(), None)  # this form takes only one statement
-    while connection.flush():
-        select.select([], [connection.socket], [])
-    _raise_if_failed(connection)
+    _start(connection, _ONE_LARGE_VALUE)
+    _start(connection, statement)
     chunk, next_row = bytearray(header), connection.get_copy_data
     while True:
         size, row = next_row(1)
@@ -58,6 +58,13 @@ def _chunks(connection: pq.abc.PGconn, statement: str, header: bytes) -> Iterato
     _raise_if_failed(connection)
     if len(chunk) > len(header):
         yield chunk
+
+
+def _start(connection: pq.abc.PGconn, statement: str) -> None:
+    connection.send_query_params(statement.encode(), None)  # this form takes only one statement
+    while connection.flush():
+        select.select([], [connection.socket], [])
+    _raise_if_failed(connection)
 
 
 def _receive(connection: pq.abc.PGconn) -> None:
