@@ -4,7 +4,7 @@ import pytest
 from support.records import DAY, failing, passing
 from support.s3 import s3_server
 
-from tieout.errors import TransientError
+from tieout.errors import ConfigError
 from tieout.model.record import now
 from tieout.quality import Suites
 from tieout.report import retention, store, web
@@ -23,7 +23,7 @@ def bucket(project, server, monkeypatch):
     name = server.new_bucket()
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", server.access_key)
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", server.secret_key)
-    place = f"s3://{name}/tieout/reports?region={server.region}&endpoint_override={server.endpoint}"
+    place = f"s3://{name}/tieout/reports?region_name={server.region}&endpoint_url={server.endpoint}"
     monkeypatch.setenv("TIEOUT_REPORT_STORE", place)
     return name
 
@@ -50,9 +50,9 @@ def test_all_pages_go_to_the_prefix_and_are_pruned_there(project, add, server, b
 
 
 def test_a_refusal_names_the_store_and_not_the_key(project, add, server, bucket, monkeypatch):
-    options = f"region={server.region}&endpoint_override={server.endpoint}"
+    options = f"region_name={server.region}&endpoint_url={server.endpoint}"
     monkeypatch.setenv("TIEOUT_REPORT_STORE", f"s3://{server.access_key}:mistyped-key@{bucket}/reports?{options}")
-    with pytest.raises(TransientError, match=f"The report store s3://{bucket}/reports cannot be used") as caught:
+    with pytest.raises(ConfigError, match=f"The report store s3://{bucket}/reports: .* Check the keys") as caught:
         write_run_page(project, add(passing()))
     assert "mistyped-key" not in str(caught.value)
     assert store.base_url(project) == f"s3://{bucket}/reports/"

@@ -73,7 +73,7 @@ def cluster(folder, pipelines, **overrides):
         }
         variables = {
             "TIEOUT_HISTORY_URL": history.url,
-            "TIEOUT_REPORT_STORE": f"s3://{bucket}/reports?region={s3.region}&endpoint_override={s3.endpoint}",
+            "TIEOUT_REPORT_STORE": f"s3://{bucket}/reports?region_name={s3.region}&endpoint_url={s3.endpoint}",
             "AWS_ACCESS_KEY_ID": s3.access_key,
             "AWS_SECRET_ACCESS_KEY": s3.secret_key,
         }

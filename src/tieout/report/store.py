@@ -2,16 +2,14 @@
 
 import os
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from functools import cached_property
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any, Protocol
+from typing import Protocol
 from urllib.parse import quote
 
 from tieout.config.project import Project
-from tieout.errors import ConfigError, TieoutError, TransientError
+from tieout.errors import ConfigError, TieoutError
 
 STORE_VARIABLE = "TIEOUT_REPORT_STORE"
 URL_VARIABLE = "TIEOUT_REPORT_URL"
@@ -38,7 +36,9 @@ class Store(Protocol):
 def open_store(project: Project) -> Store:
     place = os.environ.get(STORE_VARIABLE, "")
     if place.startswith("s3://"):
-        return Bucket(place)
+        from tieout.report.bucket import open_bucket  # boto3 is slow to import
+
+        return open_bucket(place)
     if "://" in place:
         raise ConfigError(f"{STORE_VARIABLE}: give a folder, or s3://bucket/prefix.")
     return Folder(project.root / Path(place).expanduser()) if place else Folder(project.state / "reports", private=True)
@@ -66,7 +66,7 @@ def is_inside(path: str) -> bool:
     return not {"", ".", ".."} & set(path.split("/")) and not {"\\", "\0"} & set(path)
 
 
-def _encoded(text: str) -> bytes:
+def encoded(text: str) -> bytes:
     # A lone surrogate, from bytes that were not UTF-8, must not cost the whole page.
     return text.encode(errors="backslashreplace")
 
@@ -86,7 +86,7 @@ class Folder:
         try:
             self.root.mkdir(0o700 if self.private else 0o777, parents=True, exist_ok=True)
             file.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(_encoded(text))
+            draft.write_bytes(encoded(text))
             draft.replace(file)
         except OSError as error:
             with suppress(OSError):
@@ -113,56 +113,3 @@ class Folder:
         with suppress(OSError):  # the first folder that is not empty
             for folder in PurePosixPath(path).parents[:-2]:
                 (self.root / folder).rmdir()
-
-
-@dataclass(frozen=True)
-class Bucket:
-    uri: str = field(repr=False)  # may hold keys
-
-    @property
-    def address(self) -> str:
-        return "s3://" + self.uri.removeprefix("s3://").rpartition("@")[2].partition("?")[0].rstrip("/")
-
-    def write(self, path: str, text: str) -> None:
-        headers = {"Content-Type": MEDIA_TYPES.get(PurePosixPath(path).suffix, "application/octet-stream")}
-        with self._reached() as (files, root), files.open_output_stream(f"{root}/{path}", metadata=headers) as stream:
-            stream.write(_encoded(text))
-
-    def read(self, path: str) -> bytes | None:
-        with self._reached() as (files, root), suppress(FileNotFoundError):
-            return bytes(files.open_input_stream(f"{root}/{path}").read())
-        return None
-
-    def exists(self, path: str) -> bool:
-        with self._reached() as (files, root):
-            return bool(files.get_file_info(f"{root}/{path}").is_file)
-
-    def paths(self) -> list[str]:
-        from pyarrow.fs import FileSelector
-
-        with self._reached() as (files, root):
-            found = files.get_file_info(FileSelector(root, allow_not_found=True, recursive=True))
-            return [entry.path.removeprefix(f"{root}/") for entry in found if entry.is_file]
-
-    def delete(self, path: str) -> None:
-        with self._reached() as (files, root), suppress(FileNotFoundError):
-            files.delete_file(f"{root}/{path}")
-
-    @cached_property
-    def _files(self) -> tuple[Any, str]:
-        from pyarrow.fs import FileSystem
-
-        try:
-            files, root = FileSystem.from_uri(self.uri)
-        except ValueError:  # its text would quote the keys
-            raise ConfigError(
-                f"{STORE_VARIABLE}: write it as s3://bucket/prefix?region=NAME&endpoint_override=URL."
-            ) from None
-        return files, root.rstrip("/")
-
-    @contextmanager
-    def _reached(self) -> Iterator[tuple[Any, str]]:
-        try:
-            yield self._files
-        except OSError as error:
-            raise TransientError(f"The report store {self.address} cannot be used: {error}") from None
