@@ -23,6 +23,6 @@ with DAG(
         from tieout.airflow.notifiers import airflow_lookup
         from tieout.config.project import Project
 
-        notify.watch(Project.around(__file__), airflow_lookup)
+        notify.watch(Project.of_dag(__file__), airflow_lookup)
 
     watch()

@@ -1,6 +1,5 @@
 """DAGs from pipeline files."""
 
-import os
 import re
 from collections import Counter
 from datetime import date
@@ -25,7 +24,7 @@ _LONG_AGO = date(2020, 1, 1)  # without catch-up, a start date only has to be in
 
 def dag_from_file(path: str | Path, project: Project | None = None) -> DAG:
     path = Path(path)
-    pipeline, project = read_pipeline(path), project or _project(path)
+    pipeline, project = read_pipeline(path), project or Project.of_dag(path)
     params = {"date": Param(None, type=["null", "string"], format="date", description="The business day to cover.")}
     if pipeline.source.tables:
         params["again"] = Param(False, type="boolean", description="Also the tables that are done for that day.")
@@ -36,7 +35,7 @@ def dag_from_file(path: str | Path, project: Project | None = None) -> DAG:
 
 def dags_from_folder(folder: str | Path) -> dict[str, DAG]:
     """One DAG for each YAML file. A file with a mistake gives a DAG that fails and says why, and hides no other."""
-    files, project, dags = pipeline_files(Path(folder)), _project(Path(folder)), {}
+    files, project, dags = pipeline_files(Path(folder)), Project.of_dag(folder), {}
     counts = Counter(path.stem for path in files)
     for path in files:
         try:
@@ -47,10 +46,6 @@ def dags_from_folder(folder: str | Path) -> dict[str, DAG]:
             dag = _broken(path, project, str(error))
         dags[f"tieout_{dag.dag_id}"] = dag
     return dags
-
-
-def _project(path: Path) -> Project:
-    return Project.around(os.environ.get("TIEOUT_PROJECT") or path)
 
 
 def _dag(settings: Scheduled, project: Project, **more: Any) -> DAG:

@@ -1,6 +1,5 @@
 """The one builder behind both a DAG from YAML and a TaskGroup in a hand-written DAG."""
 
-import os
 from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import pairwise
@@ -50,7 +49,7 @@ class Transfer(TaskGroup):  # type: ignore[misc,unused-ignore]
 def transfer(name: str, *, project: str | Path | None = None, **settings: Any) -> Transfer:
     """A TaskGroup that stages, reconciles and publishes. With no `settings`, they come from `dags/<name>.yaml`."""
     group = Transfer(group_id=name)
-    found = Project.around(project or os.environ.get("TIEOUT_PROJECT") or group.dag.fileloc)
+    found = Project.around(project) if project else Project.of_dag(group.dag.fileloc)
     pipeline = yaml_file.validate(Pipeline, {"name": name, **settings}) if settings else found.pipeline(name)
     with group:
         group.hop = add_tasks(Work(found, pipeline), alerts_itself=True)

@@ -28,7 +28,7 @@ class _RunLink(BaseOperatorLink):
         # Airflow calls this in the worker once the task has ended, with the task instance itself.
         from tieout.config.project import Project
 
-        project = Project.around(os.environ.get("TIEOUT_PROJECT") or operator.dag.fileloc)
+        project = Project.of_dag(operator.dag.fileloc)
         run_id = ti_key.xcom_pull(task_ids=self.stage_task_id, map_indexes=ti_key.map_index)
         path = self.path(project, run_id) if isinstance(run_id, str) else None
         return _url(project, path) if path else ""
@@ -66,7 +66,7 @@ class ReportLink(BaseOperatorLink):
         from tieout.config.project import Project
 
         path = ti_key.xcom_pull(task_ids=operator.task_id, key="page")
-        return _url(Project.around(operator.dag.fileloc), path) if path else ""
+        return _url(Project.of_dag(operator.dag.fileloc), path) if path else ""
 
 
 def _url(project: Any, path: str) -> str:

@@ -9,6 +9,7 @@ from airflow.sdk import DAG, BaseOperator, CronTriggerTimetable, Param
 from tieout.airflow.links import ReportLink
 from tieout.airflow.notifiers import TieoutNotifier, airflow_lookup
 from tieout.airflow.running import refuse_unshared_stores, retrying_only_what_may_pass
+from tieout.config.project import Project
 from tieout.report import settings
 
 if TYPE_CHECKING:
@@ -27,7 +28,6 @@ class NightlyReportOperator(BaseOperator):
         self.project = str(project)
 
     def execute(self, context: "Context") -> str:
-        from tieout.config.project import Project
         from tieout.model.window import Period
         from tieout.report.links import nightly_path
         from tieout.steps.nightly import nightly_report
@@ -43,8 +43,9 @@ class NightlyReportOperator(BaseOperator):
         return report.url
 
 
-def nightly_dag(project: str | Path, schedule: str = "0 6 * * *") -> DAG:
-    """`project` is any path inside the project. `schedule` is read in the report's time zone."""
+def nightly_dag(file: str | Path, schedule: str = "0 6 * * *") -> DAG:
+    """`file` is the DAG's own. `schedule` is read in the report's time zone."""
+    project = Project.of_dag(file).root
     notifier = TieoutNotifier(project)
     day = Param(None, type=["null", "string"], format="date", description="The business day. Default: the day before.")
     with DAG(

@@ -1,6 +1,5 @@
 """Tieout's alerts as Airflow callbacks. DAG files import this, so all else is imported when a callback runs."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -61,7 +60,7 @@ class TieoutNotifier(BaseNotifier):
             is_tieouts=type(given.get("task")).__module__.startswith("tieout."),
             dag_reports_too=not of_dag and _has_notifier(dag, "failure" if failed else "success"),
         )
-        project = Project.around(self.project or os.environ.get("TIEOUT_PROJECT") or dag.fileloc)
+        project = Project.around(self.project) if self.project else Project.of_dag(dag.fileloc)
         report_ending(project, ending, airflow_lookup)
 
 

@@ -1,6 +1,5 @@
 """The reports as a page of the Airflow UI. Every Airflow process loads this, so the app is built at first request."""
 
-import os
 from functools import cache
 from typing import Any
 
@@ -20,7 +19,7 @@ def _application() -> Any:
     from tieout.config.project import Project
     from tieout.report import store, web
 
-    pages = store.open_store(Project.around(os.environ.get("TIEOUT_PROJECT") or conf.get("core", "dags_folder")))
+    pages = store.open_store(Project.of_dag(conf.get("core", "dags_folder")))
     # Airflow leaves a plugin's routes open to anyone. The pages show rows of every pipeline, so a login is not
     # enough either: they take the right to read the nightly DAG's logs.
     allowed = Depends(requires_access_dag("GET", DagAccessEntity.TASK_LOGS, DAG_ID))

@@ -109,7 +109,8 @@ class SqlToS3Operator(BaseOperator):
         from tieout.steps.recorded import run_job
 
         with retrying_only_what_may_pass():
-            refuse_unshared_stores(project := Project.around(self.project or context["dag"].fileloc))
+            project = Project.around(self.project) if self.project else Project.of_dag(context["dag"].fileloc)
+            refuse_unshared_stores(project)
             connections = Connections(project.root, self._lookup)
             job = replace(Work(project, self._pipeline(connections)).job(context), connections=connections)
             with History(project.history_url).edit(run_id := run_job(project, job).id) as record:

@@ -21,6 +21,7 @@ from tieout.config.address import (
     url_fields,
     without_secrets,
 )
+from tieout.config.machine import airflow_is_set_up
 from tieout.errors import ConfigError
 
 # Gives an Airflow connection's fields, or None if there is no such connection.
@@ -55,8 +56,7 @@ def outside_a_task(name: str) -> dict[str, Any] | None:
 @cache
 def _ask_airflow(name: str) -> str | None:
     """In a process of its own, because importing Airflow takes over logging and signals."""
-    home = Path(os.environ.get("AIRFLOW_HOME", "~/airflow")).expanduser()
-    if not (home / "airflow.cfg").exists() and not any(key.startswith("AIRFLOW__") for key in os.environ):
+    if not airflow_is_set_up():
         return None
     answer = subprocess.run([sys.executable, "-P", "-c", _ASK_AIRFLOW, name], capture_output=True, text=True)
     found = [line for line in answer.stdout.splitlines() if line.startswith('{"conn_type"')]

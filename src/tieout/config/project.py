@@ -29,6 +29,11 @@ class Project:
                 return cls(candidate)
         return cls(next((parent.parent for parent in (folder, *folder.parents) if parent.name == "dags"), folder))
 
+    @classmethod
+    def of_dag(cls, path: Path | str) -> Self:
+        """`TIEOUT_PROJECT` comes first, as Airflow may keep the DAG's file away from the rest."""
+        return cls.around(os.environ.get("TIEOUT_PROJECT") or path)
+
     @property
     def state(self) -> Path:
         return self.root / os.environ.get("TIEOUT_STATE_DIR", ".tieout")

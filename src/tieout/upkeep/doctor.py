@@ -1,13 +1,12 @@
 """Finding what commonly breaks an installation, before the night's run does."""
 
-import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from zoneinfo import available_timezones
 
 from tieout.config.connections import Connections
+from tieout.config.machine import spill_folder
 from tieout.config.pipeline import Pipeline
 from tieout.config.project import Project
 from tieout.engines.sql.patience import answer_seconds, lock_seconds
@@ -44,10 +43,9 @@ def examine(project: Project, only: Sequence[str] = ()) -> Iterator[Finding]:
 
 
 def _installation(project: Project) -> Iterator[Finding]:
-    spill = Path(os.environ.get("TIEOUT_SPILL_DIR") or tempfile.gettempdir())
     yield examined("history store", partial(_try_history, project), access.fix_for)
     yield examined("report store", partial(_try_reports, project))
-    yield examined("spill folder", partial(_try_spill, spill))
+    yield examined("spill folder", partial(_try_spill, spill_folder()))
     yield examined("time zones", _try_zones)
     yield examined("environment", lambda: (lock_seconds(), answer_seconds(), settings.retention()))
     yield examined(SETTINGS_FILE, partial(read_settings, project))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from tieout.config.ends import SourceSettings, TargetSettings
+from tieout.config.machine import spill_folder
 from tieout.config.pipeline import Pipeline, suite_step
 from tieout.config.project import Project
 from tieout.config.reconciliation import Reconciliation
@@ -83,7 +84,7 @@ def _part(job: Job, wanted: str | None) -> str | None:
 @contextmanager
 def _scratch_state() -> Iterator[Path]:
     """The stores are found through the environment, so that is where they are swapped."""
-    with tempfile.TemporaryDirectory(dir=os.environ.get("TIEOUT_SPILL_DIR") or None) as folder:
+    with tempfile.TemporaryDirectory(dir=spill_folder()) as folder:
         elsewhere = {"TIEOUT_STATE_DIR": folder, "TIEOUT_HISTORY_URL": "", STORE_VARIABLE: ""}
         before = {name: os.environ[name] for name in elsewhere if name in os.environ}
         os.environ.update(elsewhere)

@@ -1,7 +1,6 @@
 """What only Airflow knows. It is asked in a process of its own, as importing it takes over logging and signals."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -9,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from tieout.config.machine import airflow_home, airflow_is_set_up
 from tieout.upkeep.findings import Finding
 
 _SECONDS = 120
@@ -17,9 +17,8 @@ _DATABASE = "Airflow's database"
 
 def airflow_findings(dags: Path, pools: Mapping[str, str]) -> Iterator[Finding]:
     """`pools` gives a pipeline for each pool that is named."""
-    home = Path(os.environ.get("AIRFLOW_HOME", "~/airflow")).expanduser()
-    if not (home / "airflow.cfg").exists() and not any(key.startswith("AIRFLOW__") for key in os.environ):
-        yield Finding("note", "Airflow", f"not set up in {home}", "To schedule runs, set AIRFLOW_HOME.")
+    if not airflow_is_set_up():
+        yield Finding("note", "Airflow", f"not set up in {airflow_home()}", "To schedule runs, set AIRFLOW_HOME.")
         return
     if not (facts := _asked(dags)):
         yield Finding("problem", "Airflow", "it does not start, or does not answer", "Run `airflow info` to see why.")

@@ -1,7 +1,6 @@
 """A source with no server behind it: filters and figures are worked out in this process."""
 
 import errno
-import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from typing import IO, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tieout.config.machine import spill_folder
 from tieout.errors import ConfigError, TransientError
 from tieout.model.selection import Figure, Filter, Profile
 from tieout.types.cells import Cells
@@ -79,7 +79,7 @@ def _signs(cells: Cells, edge: str) -> pa.Array:
 
 def scratch_file() -> IO[bytes]:
     """It has no name, so any exit removes it."""
-    return tempfile.TemporaryFile(dir=_scratch_folder())
+    return tempfile.TemporaryFile(dir=spill_folder())
 
 
 @contextmanager
@@ -88,11 +88,7 @@ def scratch_errors() -> Iterator[None]:
         yield
     except OSError as error:
         fault = TransientError if error.errno == errno.ENOSPC else ConfigError
-        raise fault(f"Cannot write in {_scratch_folder()}: {error.strerror}. Set TIEOUT_SPILL_DIR.") from None
-
-
-def _scratch_folder() -> str:
-    return os.environ.get("TIEOUT_SPILL_DIR") or tempfile.gettempdir()
+        raise fault(f"Cannot write in {spill_folder()}: {error.strerror}. Set TIEOUT_SPILL_DIR.") from None
 
 
 def gathered(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[list[pa.RecordBatch]]:

@@ -1,0 +1,19 @@
+"""The folders of this machine that lie outside any project."""
+
+import os
+import tempfile
+from pathlib import Path
+
+
+def spill_folder() -> Path:
+    """For rows that do not fit in memory."""
+    return Path(os.environ.get("TIEOUT_SPILL_DIR") or tempfile.gettempdir())
+
+
+def airflow_home() -> Path:
+    return Path(os.environ.get("AIRFLOW_HOME", "~/airflow")).expanduser()
+
+
+def airflow_is_set_up() -> bool:
+    """Asking an Airflow that is not would create its home."""
+    return (airflow_home() / "airflow.cfg").exists() or any(key.startswith("AIRFLOW__") for key in os.environ)
