@@ -12,8 +12,8 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from notify.services import free_port
 from support.records import DAY, failing, passing
+from support.servers import free_port
 
 from tieout.errors import ConfigError, TieoutError, TransientError
 from tieout.history import History, Mute, schema, tables

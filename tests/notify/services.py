@@ -2,7 +2,6 @@
 
 import json
 import re
-import socket
 import ssl
 import threading
 from email import message_from_bytes, policy
@@ -13,6 +12,7 @@ from xml.etree import ElementTree
 
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
+from support.servers import free_port
 
 SLACK_PATH = "/services/T0001/B0001/slack-hook-secret"
 SLACK_TOKEN = "xoxb-0001-slack-bot-secret"
@@ -199,8 +199,3 @@ class MailService:
             return self.script.pop(0)
         self.received.append(message_from_bytes(envelope.content, policy=policy.default))
         return "250 OK"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]

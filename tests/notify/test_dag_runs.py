@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from notify.examples import events, good, mismatch, stopped
-from notify.services import free_port
+from support.servers import free_port
 
 from tieout.notify.dag_runs import Ending, report_ending
 

@@ -5,7 +5,8 @@ from datetime import date
 
 import pytest
 from notify.examples import events, good, mismatch, stopped
-from notify.services import HANG, free_port
+from notify.services import HANG
+from support.servers import free_port
 
 from tieout.errors import ConfigError
 from tieout.model.check import Check

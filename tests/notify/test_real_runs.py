@@ -2,7 +2,7 @@
 
 import pytest
 from notify.examples import events
-from notify.services import free_port
+from support.servers import free_port
 
 import tieout
 from tieout.errors import TieoutError, TransientError

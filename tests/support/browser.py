@@ -1,12 +1,11 @@
 """Headless Chromium, with pages that report any console error and any request to another host."""
 
-import os
 import shutil
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
-import pytest
 from playwright.sync_api import sync_playwright
+from support.servers import missing
 
 WIDE, NARROW = {"width": 1200, "height": 800}, {"width": 360, "height": 740}
 _OFFLINE = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
@@ -15,8 +14,7 @@ _OFFLINE = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOT
 @contextmanager
 def chromium():
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        stop("Chromium is not on PATH. Install it with `apt-get install chromium`.")
+        missing("Chromium is not on PATH. Install it with `apt-get install chromium`.")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=_OFFLINE)
 

@@ -3,14 +3,13 @@
 import os
 import secrets
 import shutil
-import socket
 import subprocess
-import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import httpx
 import pytest
+from support.servers import free_port, missing, wait_until
 
 REGION = "us-east-1"
 
@@ -42,10 +41,8 @@ class S3Server:
 @contextmanager
 def s3_server(folder):
     if not (program := shutil.which("minio")):
-        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        stop("minio is not on PATH. Install it with `micromamba install -c conda-forge minio-server`.")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
+        missing("minio is not on PATH. Install it with `micromamba install -c conda-forge minio-server`.")
+    address = f"127.0.0.1:{free_port()}"
     server = S3Server(f"http://{address}", "tieout", secrets.token_hex(16))
     environment = {
         "HOME": str(folder),
@@ -59,17 +56,14 @@ def s3_server(folder):
     with pytest.MonkeyPatch.context() as patch, subprocess.Popen(command, env=environment) as process:
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")  # or the AWS SDK asks the cloud's metadata address
         try:
-            _wait_for(server, process)
+            wait_until(lambda: _answers(server, process), "MinIO")
             yield server
         finally:
             process.kill()
 
 
-def _wait_for(server, process):
-    deadline = time.monotonic() + 60
-    while process.poll() is None and time.monotonic() < deadline:
-        with suppress(httpx.TransportError):
-            if httpx.get(f"{server.endpoint}/minio/health/cluster", trust_env=False).is_success:
-                return
-        time.sleep(0.1)
-    pytest.fail("MinIO did not start.")
+def _answers(server, process):
+    assert process.poll() is None, "MinIO did not start."
+    with suppress(httpx.TransportError):
+        return httpx.get(f"{server.endpoint}/minio/health/cluster", trust_env=False).is_success
+    return False
