@@ -68,10 +68,12 @@ def _numbers(pair: Pair, before: Cells, after: Cells) -> Iterator[Fit]:
         yield from _roundings(old, new, max(had, pair.source.scale or 0), declared, least=1)
     elif kept < had:  # 10.11 and 10.10 alone are one cent apart, not rounded
         yield from _roundings(old, new, had, kept, least=1 if kept > 1 else ENOUGH)
+    doubles = [matching(cells, r"^-?\d+(\.\d+)?$").cast(pa.float64()) for cells in (before, after)]
     for width, name in ((pa.float64(), "double"), (pa.float32(), "single")):
-        rough = [matching(cells, r"^-?\d+(\.\d+)?$").cast(pa.float64()).cast(width) for cells in (before, after)]
-        through = pc.or_(*(pc.equal(new_text, after) for new_text in _spellings(rough[0])))
-        yield Fit("rounded", f"rounded to a {name}-precision float", pc.and_(pc.equal(*rough), through))
+        rough, other = (cells.cast(width, safe=False) for cells in doubles)
+        if (alike := pc.equal(rough, other)).true_count:
+            through = pc.or_(*(pc.equal(text, after) for text in _spellings(pc.if_else(alike, rough, None))))
+            yield Fit("rounded", f"rounded to a {name}-precision float", through)
     digits = [pc.ascii_trim(pc.replace_substring(cells, ".", ""), "0") for cells in (before, after)]
     yield Fit("scaled", "decimal point moved", _if_enough(pc.and_(pc.equal(*digits), new.is_valid()), ENOUGH))
 

@@ -50,7 +50,8 @@ class _Findings:
             self.samples.add(found)
             causes.add_unpaired(found)
             causes.add_changed(found, weight)
-            for tally, batch in zip(self.totals, (found.missing, found.extra, found.before, found.after), strict=True):
+            changes = (rows.select(list(found.changed)) for rows in (found.before, found.after))
+            for tally, batch in zip(self.totals, (found.missing, found.extra, *changes), strict=True):
                 tally.add(batch)
 
 

@@ -34,16 +34,19 @@ class Tally:
         self._groups: dict[str | None, dict[Figure, Any]] = defaultdict(dict)
 
     def add(self, batch: pa.RecordBatch, groups: Cells | None = None) -> None:
-        inputs = [self._input(figure, batch, groups) for figure in self._figures]
+        """A column that the batch lacks adds nothing."""
+        present = {None, *batch.schema.names} if len(batch) else set()
+        figures = [figure for figure in self._figures if figure.column in present]
+        inputs = [self._input(figure, batch, groups) for figure in figures]
         if groups is None:
-            for figure, cells in zip(self._figures, inputs, strict=True):
+            for figure, cells in zip(figures, inputs, strict=True):
                 self._merge(None, figure, pc.call_function(figure.function, [cells]).as_py())
             return
         names = [str(index) for index in range(len(inputs))]
-        asked = [(name, figure.function) for name, figure in zip(names, self._figures, strict=True)]
+        asked = [(name, figure.function) for name, figure in zip(names, figures, strict=True)]
         found = pa.table([groups, *inputs], ["group", *names]).group_by("group", use_threads=False).aggregate(asked)
         for group, *values in zip(*found.to_pydict().values(), strict=True):
-            for figure, value in zip(self._figures, values, strict=True):
+            for figure, value in zip(figures, values, strict=True):
                 self._merge(group, figure, value)
         if len(self._groups) > MAX_GROUPS:
             raise ConfigError(f"reconcile.group_by: more than the limit of {MAX_GROUPS:,} groups.")

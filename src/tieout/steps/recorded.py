@@ -6,6 +6,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 
+import pyarrow as pa
+
 from tieout.config.pipeline import SqlCheck, suite_step
 from tieout.config.project import Project
 from tieout.errors import TieoutError
@@ -40,6 +42,7 @@ class Steps:
                 for check in self.job.pipeline.sql_checks:
                     check_file(self.project, check.name)
             stage.stage(self.job, record)
+            pa.default_memory_pool().release_unused()  # Great Expectations is about to need it
             self.hold_against_history(record)
         finally:
             record.finished_at = now() if record.errors else None  # a retry starts a record of its own

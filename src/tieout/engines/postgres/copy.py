@@ -1,4 +1,4 @@
-"""Rows in and out through COPY, as CSV that Arrow reads and writes."""
+"""Rows in and out through COPY."""
 
 import select
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,8 @@ from tieout.types.column import Column, Kind
 # libpq reads 16 kB at a time until one message has made its buffer grow.
 _ONE_LARGE_VALUE = "SELECT pg_catalog.repeat(' ', 250000)"
 _PARSE = csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
-_WRITE = csv.WriteOptions(include_header=False, batch_size=8192)
+_NULL = pc.JoinOptions("replace", r"\N")
+_ESCAPES = {"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r"}
 
 
 def copy_out(connection: pq.abc.PGconn, sql: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
@@ -87,11 +88,21 @@ def _raise_if_failed(connection: pq.abc.PGconn) -> None:
 
 
 def copy_in(connection: psycopg.Connection, table: str, columns: Sequence[Column], batch: pa.RecordBatch) -> None:
-    sink = pa.BufferOutputStream()
-    csv.write_csv(text_batch(list(map(_spelled, columns, batch.columns)), batch.schema.names), sink, _WRITE)
+    """In COPY's text format, which the server reads faster than CSV with quotes."""
+    *cells, last = (_escaped(_spelled(column, cells)) for column, cells in zip(columns, batch.columns, strict=True))
+    ended = pc.binary_join_element_wise(last, "", "\n", options=_NULL)
+    lines = pc.binary_join_element_wise(*cells, ended, "\t", options=_NULL)
     # FREEZE spares the first reader from rewriting every page.
-    with connection.cursor().copy(f"COPY {table} FROM STDIN (FORMAT csv, FREEZE)".encode()) as copy:
-        copy.write(memoryview(sink.getvalue()).cast("B"))
+    with connection.cursor().copy(f"COPY {table} FROM STDIN (FREEZE)".encode()) as copy:
+        copy.write(memoryview(lines.buffers()[2]).cast("B")[: pc.sum(pc.binary_length(lines)).as_py() or 0])
+
+
+def _escaped(cells: Cells) -> Cells:
+    held = bytes(cells.buffers()[2] or b"")  # searching it whole is far quicker than cell by cell
+    for special, escape in _ESCAPES.items():
+        if special.encode() in held:
+            cells = pc.replace_substring(cells, special, escape)
+    return cells
 
 
 def _spelled(column: Column, cells: Cells) -> Cells:

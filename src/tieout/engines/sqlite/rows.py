@@ -6,12 +6,14 @@ from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tieout.engines.batches import text_batch
 from tieout.types.cells import Cells, as_utc, each
 from tieout.types.column import Column, Kind
 from tieout.types.values import NUMBER, plain
 
+_SHORT_NUMBER = r"^-?\d{1,11}(\.\d{1,4})?$"  # a float holds any 15 digits
 _ARROW = {int: pa.int64(), float: pa.float64(), str: pa.string()}
 
 
@@ -26,6 +28,10 @@ def _read(column: Column, values: Sequence[Any]) -> Cells:
     held = set(map(type, values)) - {type(None)}
     if len(held) == 1 and bytes not in held:
         cells = pa.array(values, _ARROW[next(iter(held))]).cast(pa.string())
+    elif (
+        held == {int, float} and column.kind is Kind.DECIMAL and max(map(abs, filter(None, values)), default=0) < 2**53
+    ):
+        cells = pa.array(values, pa.float64()).cast(pa.string())  # 4.00 is stored as an integer, among floats
     else:
         cells = pa.array([v if v is None else v.hex() if isinstance(v, bytes) else str(v) for v in values], pa.string())
     if float in held and column.kind is Kind.DECIMAL:
@@ -39,6 +45,9 @@ def to_rows(columns: Sequence[Column], batch: pa.RecordBatch) -> Iterator[tuple[
 
 def _bound(column: Column, cells: Cells) -> list[Any]:
     """Python reads the floats: SQLite's own reading can be off in the last bit."""
+    if column.kind is Kind.DECIMAL and not pc.match_substring_regex(cells, _SHORT_NUMBER).false_count:
+        numbers = cells.cast(pa.float64()).to_pylist()
+        return [int(number) if number is not None and number.is_integer() else number for number in numbers]
     values: list[Any] = (as_utc(cells) if column.kind is Kind.INSTANT else cells).to_pylist()
     if column.kind is Kind.BINARY:
         return [value if value is None else bytes.fromhex(value) for value in values]
