@@ -32,12 +32,13 @@ def _copy(bench: Bench) -> None:
     source, target = bench.mysql.url, bench.postgres.url
     tasks = {
         "tieout": Task([TIEOUT, "copy", source, "orders", target, "orders"], before=bench.drop("orders")),
-        "dlt, unverified": Task(
-            [tool("dlt"), PEERS / "dlt_copy.py", source, "orders", target],
+    }
+    for name, tuning in (("dlt", []), ("dlt tuned", ["tuned"])):
+        tasks[f"{name}, unverified"] = Task(
+            [tool("dlt"), PEERS / "dlt_copy.py", source, "orders", target, *tuning],
             before=lambda: bench.postgres.sql("drop schema if exists dlt_copy cascade"),
             proof=lambda _: _holds_all(bench, "dlt_copy.orders"),
-        ),
-    }
+        )
     if shutil.which("pgloader"):
         (bench.folder / "orders.load").write_text(
             f"LOAD DATABASE FROM {source} INTO {target} INCLUDING ONLY TABLE NAMES MATCHING 'orders';"
@@ -53,14 +54,15 @@ def _copy(bench: Bench) -> None:
     bench.settle()
     peers = dict(zip(list(tasks)[1:], others, strict=True))
     (checking,) = bench.time(_reladiff(bench, "orders", 0))
-    dlt = peers["dlt, unverified"]
-    peers["dlt, then reladiff"] = Timing(dlt.seconds + checking.seconds, max(dlt.megabytes, checking.megabytes))
+    for name in ("dlt", "dlt tuned"):
+        dlt = peers[f"{name}, unverified"]
+        peers[f"{name}, then reladiff"] = Timing(dlt.seconds + checking.seconds, max(dlt.megabytes, checking.megabytes))
     _line("`copy`, every value verified", ours, peers)
 
 
 def _reladiff(bench: Bench, table: str, differing: int) -> Task:
     command = [tool("reladiff", "reladiff"), bench.mysql.url, "orders", bench.postgres.url, table]
-    return Task([*command, "-k", KEY, "-c", "%", "-j", "2"], proof=lambda out: len(out.splitlines()) == 2 * differing)
+    return Task([*command, "-k", KEY, "-c", "%", "-j", "2", "--json"], proof=lambda out: out.count('["+"') == differing)
 
 
 def _compare(bench: Bench) -> None:

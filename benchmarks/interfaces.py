@@ -3,10 +3,16 @@
 import subprocess
 import sys
 import tempfile
+import time
 import zipfile
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from benchmarks.bench import TIEOUT, Bench, Task, heading, row, tool
+import psutil
+
+from benchmarks.bench import TIEOUT, Bench, Task, Timing, heading, row, tool
 
 FLIGHTS = {
     **dict.fromkeys(["year", "month", "day", "dep_time", "sched_dep_time", "dep_delay", "arr_time"], "smallint"),
@@ -85,6 +91,37 @@ def run(bench: Bench) -> None:
         "10 tables, DAG, by `dag.test()`": [sys.executable, "-c", DAG_TEST, "some"],
     }.items():
         row(name, *bench.time(Task(command, environment=airflow.environment), repeats=1))
+
+    _under_a_scheduler(bench, airflow)
+
+
+def _under_a_scheduler(bench: Bench, airflow: Any) -> None:
+    """From the trigger to the run's end, and the memory of its largest task."""
+    from support.servers import wait_until
+
+    heading("DAG, under a scheduler with LocalExecutor", "Time, and the largest task")
+    with airflow.scheduling():
+        for name in ("small", "flights", "orders", "some"):
+            bench.drop(name)()
+            airflow.command("dags", "unpause", name)
+            done, peaks = len(airflow.states(name)), [0]
+            airflow.command("dags", "trigger", name, "--conf", '{"again": true}')
+            started = time.perf_counter()
+
+            def has_ended(name: str = name, done: int = done, peaks: list[int] = peaks) -> bool:
+                peaks.extend(_task_peaks())
+                return airflow.states(name)[done] in ("success", "failed")
+
+            wait_until(has_ended, name, 900)
+            assert airflow.states(name)[done] == "success"
+            row("10 tables" if name == "some" else name, Timing(time.perf_counter() - started, max(peaks) / 2**20))
+
+
+def _task_peaks() -> Iterator[int]:
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if "airflow worker" in " ".join(process.cmdline()):
+                yield process.memory_info().rss
 
 
 def _pipeline(source: str, target: str) -> str:

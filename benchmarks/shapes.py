@@ -6,9 +6,9 @@ from itertools import product
 from benchmarks.bench import TIEOUT, Bench, Task, heading, row
 
 WIDE = ", ".join(
-    ("seq % 1000 as n{0}", "cast(seq / 7 as decimal(12,2)) as d{0}", "concat('v', seq % 97) as t{0}")[index % 3].format(
-        index
-    )
+    ("seq % 1000 as n{0}", "cast(seq / 7 as decimal(12,2)) as d{0}", "cast(concat('v', seq % 97) as char(3)) as t{0}")[
+        index % 3
+    ].format(index)
     for index in range(299)
 )
 SHAPES = {

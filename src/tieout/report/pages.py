@@ -14,7 +14,7 @@ MAX_SAMPLES = 100  # of each kind
 OPEN_CHECKS = 16  # more passing checks than this are folded away
 
 
-def write_run_page(project: Project, record: RunRecord) -> str:
+def write_run_page(project: Project, record: RunRecord, index: bool = True) -> str:
     """Store a run's page and all that it links to, and give its URL. Call it once the record is in the history."""
     store, site = open_store(project), read_gx_file(project).sites[0].folder
     store.write(links.run_path(record.id), run_page(record, site))
@@ -22,7 +22,8 @@ def write_run_page(project: Project, record: RunRecord) -> str:
         table, since = (record.pipeline, record.part), record.started_at - timedelta(days=trends.DAYS + 1)
         if runs := trends.by_table(History(project.history_url).summaries(*table, since)).get(table):
             store.write(links.trend_path(*table), trends.trend_page(table, runs))
-    write_docs_index(project)
+    if index:
+        write_docs_index(project)
     if not store.exists(links.INDEX):
         store.write(links.INDEX, shell.render("no_report.html", links.INDEX, site=site))
     return links.run_page(project, record)

@@ -90,10 +90,10 @@ class Steps:
             self.save(record)
         return record
 
-    def finish(self, run_id: str) -> RunRecord:
+    def finish(self, run_id: str, index: bool = True) -> RunRecord:
         with self.history.edit(run_id) as record:
             record.finished_at = now()
-        write_page(self.project, record)
+        write_page(self.project, record, index)
         return record
 
     def save(self, record: RunRecord) -> None:
@@ -114,9 +114,9 @@ class Steps:
                     record.log_url = self.log_url or record.log_url
 
 
-def write_page(project: Project, record: RunRecord) -> None:
+def write_page(project: Project, record: RunRecord, index: bool = True) -> None:
     try:
-        write_run_page(project, record)
+        write_run_page(project, record, index)
     except TieoutError as error:  # the data's fate is settled, and a page must not unsettle it
         logging.getLogger("tieout").warning("The run's page was not written. %s", error)
 
@@ -149,5 +149,5 @@ def run_job(project: Project, job: Job, suites: Suites | None = None, publishes:
             if publishes and record.staging and steps.history.get(record.id).ties_out:
                 steps.publish(record.id)
     finally:
-        record = steps.finish(record.id)
+        record = steps.finish(record.id, index=not job.pipeline.source.tables)
     return record

@@ -14,7 +14,7 @@ from tieout.quality import Suites
 from tieout.steps.afterwards import afterwards
 from tieout.steps.job import Job, fault_of
 from tieout.steps.linked import linked_groups, publish_together
-from tieout.steps.recorded import Steps, run_job
+from tieout.steps.recorded import Steps, run_job, write_page
 from tieout.steps.tables import delay, is_done, list_tables
 
 
@@ -74,6 +74,8 @@ def _run_tables(project: Project, job: Job, suites: Suites, again: bool) -> Runs
     for group in groups:
         records |= zip(group, publish_linked(project, job, [records[table] for table in group]), strict=True)
     runs.records += records.values()
+    for record in runs.records[-1:]:
+        write_page(project, record)  # with the index of Data Docs, once for all tables
     return runs
 
 
