@@ -90,6 +90,10 @@ def _compare(bench: Bench) -> None:
 
 
 def _figures(bench: Bench) -> None:
+    bench.mysql.sql(  # the validator needs the zone by its name
+        "insert into mysql.time_zone values (1, 'N'); insert into mysql.time_zone_name values ('UTC', 1);"
+        "insert into mysql.time_zone_transition_type values (1, 0, 0, 0, 'UTC')"
+    )
     validator, home = tool("validator", "data-validation"), {"PSO_DV_CONN_HOME": str(bench.folder / "validator")}
     for name, kind, database in (("source", "MySQL", bench.mysql), ("target", "Postgres", bench.postgres)):
         url = urlsplit(database.url)

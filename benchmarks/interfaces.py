@@ -84,11 +84,11 @@ def run(bench: Bench) -> None:
         "".join(f"create table m_{n:03} like small; insert into m_{n:03} select * from small;" for n in range(100))
     )
     (dags / "whole.yaml").write_text(_pipeline("tables: m_*", "run_*"))
-    (dags / "some.yaml").write_text(_pipeline("tables: m_00*", "dag_*"))
+    (dags / "ten.yaml").write_text(_pipeline("tables: m_00*", "dag_*"))
     for name, command in {
         "100 tables of 1,000 rows, `tieout copy`": [TIEOUT, "copy", source, "m_*", target, "copy_*"],
         "100 tables, `tieout run`": [TIEOUT, "run", "whole"],
-        "10 tables, DAG, by `dag.test()`": [sys.executable, "-c", DAG_TEST, "some"],
+        "10 tables, DAG, by `dag.test()`": [sys.executable, "-c", DAG_TEST, "ten"],
     }.items():
         row(name, *bench.time(Task(command, environment=airflow.environment), repeats=1))
 
@@ -101,7 +101,7 @@ def _under_a_scheduler(bench: Bench, airflow: Any) -> None:
 
     heading("DAG, under a scheduler with LocalExecutor", "Time, and the largest task")
     with airflow.scheduling():
-        for name in ("small", "flights", "orders", "some"):
+        for name in ("small", "flights", "orders", "ten"):
             bench.drop(name)()
             airflow.command("dags", "unpause", name)
             done, peaks = len(airflow.states(name)), [0]
@@ -114,7 +114,7 @@ def _under_a_scheduler(bench: Bench, airflow: Any) -> None:
 
             wait_until(has_ended, name, 900)
             assert airflow.states(name)[done] == "success"
-            row("10 tables" if name == "some" else name, Timing(time.perf_counter() - started, max(peaks) / 2**20))
+            row("10 tables" if name == "ten" else name, Timing(time.perf_counter() - started, max(peaks) / 2**20))
 
 
 def _task_peaks() -> Iterator[int]:

@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tieout.reconcile.hashing import HASH, hashes, identities, ranks
+from tieout.reconcile.hashing import HASH, halves, hashes, identities, ranks
 from tieout.reconcile.scan import Scan
 from tieout.reconcile.spill import bucket_count, bucketed
 
 _NUMBERED = pa.schema([("row", pa.int64()), ("hash", HASH)])
+_SLOTS = 2**20
 _ENTRY_BYTES = 100  # of memory, while a bucket is in a hash table
 
 
@@ -25,8 +26,9 @@ def standings(source: Scan, target: Scan) -> list[NDArray[np.uint8]]:
     """Each row's standing, for each side."""
     scans = (source, target)
     found = [np.zeros(scan.digest.rows, np.uint8) for scan in scans]
-    count = bucket_count(max(map(len, found)) * _ENTRY_BYTES)
-    buckets = (bucketed(_numbered(batch[0] for batch in scan.hashes), _NUMBERED, count) for scan in scans)
+    uneven = _uneven_slots(source, target)
+    count = bucket_count(int(max(map(len, found)) * uneven.mean()) * _ENTRY_BYTES)
+    buckets = (bucketed(_suspects(scan, uneven), _NUMBERED, count) for scan in scans)
     for both in zip(*buckets, strict=True):
         numbers, distinct = identities(*(bucket["hash"] for bucket in both))
         counts = [np.bincount(side, minlength=distinct) for side in numbers]
@@ -37,6 +39,24 @@ def standings(source: Scan, target: Scan) -> list[NDArray[np.uint8]]:
             rows = both[side]["row"].to_numpy()[suspects[beyond]]
             found[side][rows] = np.where(twins[beyond], Standing.REPEATED, Standing.UNMATCHED)
     return found
+
+
+def _uneven_slots(source: Scan, target: Scan) -> NDArray[np.bool_]:
+    """A sieve. Half of a hash picks a slot and the other half is added to it, so most equal rows cancel out."""
+    sums = np.zeros(min(_SLOTS, 1 << (source.digest.rows + target.digest.rows).bit_length()), np.uint64)
+    for scan, operation in ((source, np.add), (target, np.subtract)):
+        for batch in scan.hashes:
+            operation.at(sums, _slots(batch[0], len(sums)), halves(batch[0])[:, 0])
+    return sums.astype(np.bool_)
+
+
+def _slots(hashed: pa.Array, count: int) -> NDArray[np.int64]:
+    return halves(hashed)[:, 1].view(np.int64) & (count - 1)
+
+
+def _suspects(scan: Scan, uneven: NDArray[np.bool_]) -> Iterator[pa.RecordBatch]:
+    for batch in _numbered(batch[0] for batch in scan.hashes):
+        yield batch.filter(uneven[_slots(batch["hash"], len(uneven))])
 
 
 def repeats(scan: Scan, key: Sequence[str]) -> int:

@@ -2,7 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from itertools import islice
+from threading import Lock
 from typing import Any
 
 import pyarrow as pa
@@ -32,6 +35,7 @@ class Tally:
     def __init__(self, figures: Sequence[Figure]) -> None:
         self._figures = figures
         self._groups: dict[str | None, dict[Figure, Any]] = defaultdict(dict)
+        self._merging = Lock()
 
     def add(self, batch: pa.RecordBatch, groups: Cells | None = None) -> None:
         """A column that the batch lacks adds nothing."""
@@ -52,8 +56,11 @@ class Tally:
             raise ConfigError(f"reconcile.group_by: more than the limit of {MAX_GROUPS:,} groups.")
 
     def add_all(self, batches: Iterable[pa.RecordBatch]) -> "Tally":
-        for batch in batches if self._figures else ():
-            self.add(batch)
+        """Two at a time: Arrow does the work, and lets go of the interpreter."""
+        remaining = iter(batches if self._figures else ())
+        with ThreadPoolExecutor(2) as pool:
+            while some := list(islice(remaining, 4)):
+                list(pool.map(self.add, some))
         return self
 
     @property
@@ -80,6 +87,7 @@ class Tally:
         return numbers
 
     def _merge(self, group: str | None, figure: Figure, value: Any) -> None:
-        found = self._groups[group]
-        if value is not None:
-            found[figure] = _MERGE[figure.function](found[figure], value) if figure in found else value
+        with self._merging:
+            found = self._groups[group]
+            if value is not None:
+                found[figure] = _MERGE[figure.function](found[figure], value) if figure in found else value
