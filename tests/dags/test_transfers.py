@@ -109,6 +109,8 @@ def test_only_errors_that_may_pass_are_retried(airflow, folder, database):
     tries = airflow.rows("select dag_id, max(try_number) from task_instance where task_id = 'stage' group by 1")
     assert tries == [("down", 2), ("misnamed", 1)]
     assert "typo.yaml:1:1: unknown key 'sorce'. Did you mean 'source'?" in airflow.log
+    links = airflow.rows("select value from xcom_v2 where key like '%RunPageLink'")
+    assert f"/runs/{folder.history.runs('misnamed')[0].id}.html" in str(links)
     assert "hunter2" not in airflow.log
     assert b"hunter2" not in b"".join(path.read_bytes() for path in airflow.home.glob("airflow.db*"))
 
@@ -132,6 +134,23 @@ print(sorted(heavy & (set(sys.modules) - before)))
 """
     done = subprocess.run([sys.executable, "-c", probe], env=airflow.environment, capture_output=True, text=True)
     assert done.stdout.splitlines()[-1:] == ["[]"], done.stderr
+
+
+def test_every_task_that_does_work_ends_when_it_is_killed(airflow):
+    probe = """
+from tieout.airflow import many, nightly, operators, ranges, sql_to_s3
+for module in (many, nightly, operators, ranges, sql_to_s3):
+    for name, kind in vars(module).items():
+        if name.endswith("Operator") and kind.__module__ == module.__name__:
+            try:
+                kind.on_kill(None)
+                print("goes on", name)
+            except SystemExit:
+                print("ends", name)
+"""
+    done = subprocess.run([sys.executable, "-c", probe], env=airflow.environment, capture_output=True, text=True)
+    assert "ends SqlToS3Operator" in done.stdout, done.stderr
+    assert "goes on" not in done.stdout
 
 
 def test_a_remote_executor_refuses_stores_on_a_local_disk(airflow, folder, database):

@@ -8,6 +8,7 @@ from airflow.sdk import BaseOperatorLink
 from airflow.sdk.configuration import conf
 
 PREFIX = "/tieout"  # where the plugin serves the report store
+RUN_KEY = "run"  # pushed before the work starts, as a task that fails returns nothing
 
 
 def in_airflow(path: str) -> str:
@@ -29,7 +30,8 @@ class _RunLink(BaseOperatorLink):
         from tieout.config.project import Project
 
         project = Project.of_dag(operator.dag.fileloc)
-        run_id = ti_key.xcom_pull(task_ids=self.stage_task_id, map_indexes=ti_key.map_index)
+        stage = {"task_ids": self.stage_task_id, "map_indexes": ti_key.map_index}
+        run_id = ti_key.xcom_pull(**stage) or ti_key.xcom_pull(**stage, key=RUN_KEY)
         path = self.path(project, run_id) if isinstance(run_id, str) else None
         return _url(project, path) if path else ""
 

@@ -4,11 +4,11 @@ from datetime import date, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from airflow.sdk import DAG, BaseOperator, CronTriggerTimetable, Param
+from airflow.sdk import DAG, CronTriggerTimetable, Param
 
 from tieout.airflow.links import ReportLink
 from tieout.airflow.notifiers import TieoutNotifier, airflow_lookup
-from tieout.airflow.running import refuse_unshared_stores, retrying_only_what_may_pass
+from tieout.airflow.running import StoppableTask, refuse_unshared_stores, retrying_only_what_may_pass
 from tieout.config.project import Project
 from tieout.report import settings
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 DAG_ID = "nightly_reconciliation"
 
 
-class NightlyReportOperator(BaseOperator):
+class NightlyReportOperator(StoppableTask):
     """Succeeds once the report is stored, whatever the report says, and returns its URL."""
 
     operator_extra_links = (ReportLink(),)

@@ -7,7 +7,7 @@ from airflow.providers.common.sql.operators.sql import SQLCheckOperator
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from tieout.airflow.links import DataDocsLink, RunPageLink
-from tieout.airflow.running import PipelineTask, Work, fail_on, retrying_only_what_may_pass
+from tieout.airflow.running import PipelineTask, Work, fail_on, retrying_only_what_may_pass, stop_task
 from tieout.config.address import without_secrets
 from tieout.config.pipeline import SqlCheck
 
@@ -87,6 +87,9 @@ class StagedCheckOperator(SQLCheckOperator):
         self.log.info("%s %s", found.status, finding(found))
         self._answered = _Answered([found.status != "fail"])
         super().execute(context)
+
+    def on_kill(self) -> None:
+        stop_task()
 
     def get_db_hook(self) -> Any:
         return self._answered

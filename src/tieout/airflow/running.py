@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from airflow.sdk import BaseOperator
 from airflow.sdk.configuration import conf
 from airflow.sdk.exceptions import AirflowFailException
 
+from tieout.airflow.links import RUN_KEY
 from tieout.airflow.notifiers import airflow_lookup
 from tieout.config.connections import Connections
 from tieout.config.pipeline import Pipeline
@@ -52,6 +53,7 @@ class Work:
             context["run_id"],
             context["ti"].log_url,
         )
+        context["ti"].xcom_push(RUN_KEY, record.id)
         return Steps(self.project, job), record
 
     def steps(self, context: Any, run_id: str) -> "Steps":
@@ -68,14 +70,20 @@ class Work:
         return Steps(self.project, job, context["ti"].log_url)
 
 
-class PipelineTask(BaseOperator):
+def stop_task() -> NoReturn:
+    """On SIGTERM Airflow only calls `on_kill`. Left alone, the step would go on, and might still commit."""
+    raise SystemExit(128 + signal.SIGTERM)
+
+
+class StoppableTask(BaseOperator):
+    def on_kill(self) -> None:
+        stop_task()
+
+
+class PipelineTask(StoppableTask):
     def __init__(self, *, work: Work, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.work = work
-
-    def on_kill(self) -> None:
-        """On SIGTERM Airflow only calls this. Left alone, the step would go on, and might still commit."""
-        raise SystemExit(128 + signal.SIGTERM)
 
 
 def refuse_unshared_stores(project: Project) -> None:

@@ -9,12 +9,11 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from airflow.sdk import BaseOperator
 from airflow.sdk.exceptions import AirflowFailException
 
 from tieout.airflow.links import RunPageLink
 from tieout.airflow.notifiers import airflow_lookup
-from tieout.airflow.running import Work, fail_on, refuse_unshared_stores, retrying_only_what_may_pass
+from tieout.airflow.running import StoppableTask, Work, fail_on, refuse_unshared_stores, retrying_only_what_may_pass
 from tieout.config import yaml_file
 from tieout.config.address import Address
 from tieout.config.connections import Connections
@@ -49,7 +48,7 @@ _GROUPING: dict[str, tuple[Any, ...] | None] = {
 _READING: dict[str, tuple[Any, ...] | None] = {"dtype_backend": _ANY, "coerce_float": (False,)}
 
 
-class SqlToS3Operator(BaseOperator):
+class SqlToS3Operator(StoppableTask):
     """Returns the run's id. `expectations` and `checks` name files of the project, as in a pipeline."""
 
     template_fields: Sequence[str] = ("s3_bucket", "s3_key", "query", "sql_conn_id", "aws_conn_id", "page_size")
