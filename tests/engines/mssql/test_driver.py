@@ -70,6 +70,13 @@ def test_errors_are_sorted_by_their_number(sql_server, listening, number, expect
     assert type(caught.value) is expected
 
 
+def test_a_reader_refuses_a_second_query_rather_than_ignore_its_result(sql_server, listening):
+    both, own = "SELECT 1 AS fine; SELECT 0 AS broken", Catalog()
+    url = listening(lambda query: own.answer(query) if query.sql == both else sql_server(query))
+    with opened(url) as engine, pytest.raises(ConfigError, match="give one statement"):
+        engine.session.run(both)
+
+
 @pytest.mark.parametrize(
     ("declared", "given", "expected"),
     [

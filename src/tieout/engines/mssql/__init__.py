@@ -12,4 +12,4 @@ def connect(address: Address, write: bool) -> SqlEngine:
         raise ConfigError(f"{address.label}: SQL Server needs its driver. Run: pip install mssql-python")
     from tieout.engines.mssql.session import SqlServerSession
 
-    return SqlEngine(SqlServerSession(address), write)
+    return SqlEngine(SqlServerSession(address, write), write)

@@ -29,8 +29,9 @@ class SqlServerSession(Session):
     )
     begin_writing = ("BEGIN TRANSACTION",)
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, write: bool) -> None:
         super().__init__(address)
+        self._write = write
         self._identities: dict[str, str] = {}  # the column that numbers itself, by table; both quoted
         with self.errors():
             self._connection = driver.log_in(address)
@@ -54,7 +55,8 @@ class SqlServerSession(Session):
         with closing(self._connection.cursor()) as cursor:
             answer = Answer.of(cursor.execute(sql).description, lambda: list(map(tuple, cursor.fetchall())))
             while cursor.nextset():  # a trigger's error can come after a result
-                pass
+                if cursor.description and not self._write:  # a check's second query would go unjudged
+                    raise ConfigError(f"{self.address.label}: give one statement, not several.")
         return answer
 
     def stream(self, sql: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
