@@ -20,6 +20,9 @@ ENDS = "source: {connection: erp, table: t}\ntarget: {connection: reporting, tab
         (ENDS + "window:\n\tcolumn: a", "a tab. Indent with spaces."),
         (ENDS + "retry_delay: 5", "'5' is not a time such as 90s"),
         (ENDS + "reconcile: {tolerance: {row_count: 0.5}}", "give a whole number of rows"),
+        (ENDS + "start_date: 01/05/2024", ":3:1: start_date: '01/05/2024' is not a date. Write it as YYYY-MM-DD."),
+        ("mode:\xa0merge\n" + ENDS, ":1: a no-break space"),
+        ("```yaml\n" + ENDS + "```", ":1:1: not valid YAML: a backtick"),
         ("source: {connection: erp, table: t}", "'target' is missing"),
         ("", "expected settings such as 'source:'"),
     ],
@@ -38,3 +41,10 @@ def test_a_file_reads_the_same_however_it_was_saved_and_scalars_stay_as_typed(tm
     (path := tmp_path / "t.yaml").write_text(text, encoding, newline="\r\n")
     pipeline = read_pipeline(path)
     assert (pipeline.key, pipeline.reconcile.tolerance.amount_total["*"].fail) == (("no", "010"), "0.10")
+
+
+def test_of_merged_anchors_the_first_wins_and_own_keys_win_over_all(tmp_path):
+    rules = "values:\n  a: &a {round: 1, cut: 5}\n  b: &b {round: 2, trim: true}\n  c: {<<: [*a, *b], cut: 9}\n"
+    (path := tmp_path / "t.yaml").write_text(ENDS + rules)
+    rule = read_pipeline(path).values["c"]
+    assert (rule.round, rule.trim, rule.cut) == (1, True, 9)

@@ -1,5 +1,7 @@
 """Reading YAML into settings, with mistakes reported by file, line and key."""
 
+import re
+from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -44,6 +46,7 @@ class Document:
         try:
             root = yaml.compose(self.path.read_bytes(), _Counting)
         except yaml.MarkedYAMLError as error:
+            self._refuse_hard_space()
             raise ConfigError(f"{self._at(error.problem_mark)}: not valid YAML: {_advice(error)}") from None
         except yaml.YAMLError:
             raise ConfigError(f"{self.path}: this is not UTF-8 text. Save the file as UTF-8.") from None
@@ -57,6 +60,12 @@ class Document:
         while place and place not in self.marks:
             place = place[:-1]
         return self._at(self.marks.get(place))
+
+    def _refuse_hard_space(self) -> None:
+        """It comes with text copied from a page, looks like a space, and trips the parser some lines later."""
+        for number, line in enumerate(self.path.read_text(errors="replace").splitlines(), 1):
+            if re.match(r"[\s-]*(\w+:)?\xa0", line):
+                raise ConfigError(f"{self.path}:{number}: a no-break space. Type a plain space in its place.") from None
 
     def _at(self, mark: Any) -> str:
         return f"{self.path}:{mark.line + 1}:{mark.column + 1}" if mark else str(self.path)
@@ -76,14 +85,19 @@ class Document:
             if key.value in entries:
                 raise ConfigError(f"{self._at(key.start_mark)}: '{key.value}' is given twice. Keep one.")
             entries[key.value] = self._value(value, (*place, key.value), key.start_mark)
-        merged = entries.pop("<<") if isinstance(entries.get("<<"), dict) else {}
-        return {name: value for name, value in (merged | entries).items() if value is not None}
+        bases = entries["<<"] if isinstance(entries.get("<<"), list) else [entries.get("<<")]
+        if all(isinstance(base, dict) for base in bases):
+            del entries["<<"]
+            entries = dict(ChainMap(entries, *bases))
+        return {name: value for name, value in entries.items() if value is not None}
 
 
 def _advice(error: yaml.MarkedYAMLError) -> str:
     problem = error.problem or ""
     if r"'\t'" in problem:
         return "a tab. Indent with spaces."
+    if "'`'" in problem:
+        return "a backtick. Remove the ``` lines that came with a copied example, or put the value in quotes."
     if "cannot start any token" in problem or "alias" in (error.context or ""):
         return f"{problem}. Put a value that starts with @, * or % in quotes."
     return f"{problem}. Check the indentation, and put a value that holds ': ' in quotes."
@@ -118,6 +132,8 @@ def _explain(model: type[BaseModel], problem: ErrorDetails) -> str:
     message = problem["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
     if problem["type"] == "model_type":
         message = f"expected the keys {', '.join(_keys(model, names))}"
+    elif problem["type"].startswith("date_"):
+        message = f"'{problem['input']}' is not a date. Write it as YYYY-MM-DD"
     elif problem["type"] in ("tuple_type", "dict_type", "string_type"):
         message = "expected " + {"t": "a list", "d": "'name: value' pairs", "s": "text"}[problem["type"][0]]
     return f"{'.'.join(names)}{': ' if names else ''}{message}{'' if message.endswith(('?', '.')) else '.'}"
