@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from tieout.model.record import RunRecord
     from tieout.model.runs import Runs
 
+__version__ = "0.1.0"
 __all__ = [
     "RunRecord",
     "Runs",

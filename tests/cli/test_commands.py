@@ -1,6 +1,8 @@
 import os
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
 from support.planting import ORDERS
@@ -60,6 +62,20 @@ def test_what_cannot_be_checked_gives_one_line_and_status_2(database, server, tm
     assert words in done.stderr
     assert '"verdict": "error"' in done.stdout
     assert "hunter2" not in done.stdout + done.stderr
+
+
+def test_the_bare_command_gives_help_and_the_version_can_be_asked():
+    version = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]["version"]
+    bare, asked = command(), command("--version")
+    assert (bare.returncode, bare.stderr[:6]) == (2, "Usage:")
+    assert (asked.returncode, asked.stdout) == (0, f"tieout {version}\n")
+
+
+def test_a_terminal_without_unicode_does_not_show_a_pass_as_an_error(database):
+    source, target = database("sqlite", ORDERS), database("sqlite", ORDERS)
+    done = command("compare", source.url, "t", target.url, "t", env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert done.stdout.startswith("+ Ties out")
+    assert "?" not in done.stdout
 
 
 def test_a_wrong_call_gives_json_too():

@@ -34,7 +34,7 @@ def send_samples(
 
 
 def watch() -> None:
-    """Warn of late runs, remind of open failures, and send alerts that wait. Run it every few minutes."""
+    """Send the alerts that are due. Run it every few minutes, for late runs, reminders and alerts that wait."""
     from tieout import notify
     from tieout.config.project import Project
 

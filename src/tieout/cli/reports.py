@@ -23,7 +23,7 @@ def report(
     send: Annotated[bool, typer.Option(help="Send the digest along the alert routes.")] = True,
     as_json: AsJson = False,
 ) -> None:
-    """Make the nightly report as HTML, JSON and CSV, and send its digest."""
+    """Make the nightly report, and send its digest. It is written as HTML, JSON and CSV."""
     from tieout.config.project import Project
     from tieout.model.record import EXIT_STATUS
     from tieout.report import exports

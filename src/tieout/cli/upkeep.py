@@ -25,7 +25,7 @@ def drill(
     alert: Annotated[bool, typer.Option(help="Send a test alert to where a failure would go.")] = True,
     as_json: AsJson = False,
 ) -> int:
-    """Plant faults in a scratch copy of a pipeline, and show which its checks catch."""
+    """Show which faults a pipeline's checks catch. They are planted in a scratch copy."""
     from tieout.api import pipeline_job
     from tieout.upkeep import drill as drilling
 

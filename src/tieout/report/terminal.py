@@ -22,6 +22,7 @@ MARKS: dict[Status, tuple[str, str]] = {
     "fail": ("✗", "red"),
     "error": ("?", "magenta"),
 }
+_PLAIN = str.maketrans("✓✗→…", "+x>~")  # or each would become '?', the mark of an error
 SAMPLES, CAUSES, OF_A_KIND = 5, 8, 6
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -32,6 +33,8 @@ def write(view: RenderableType, file: IO[str]) -> None:
     with console.capture() as capture:
         console.print(view, soft_wrap=isinstance(view, str | Text))
     text = re.sub(r" +$", "", capture.get(), flags=re.MULTILINE)
+    if not console.encoding.startswith("utf"):
+        text = text.translate(_PLAIN)
     print(text.encode(console.encoding, "replace").decode(console.encoding), end="", file=file, flush=True)
 
 
