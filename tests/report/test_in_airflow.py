@@ -4,10 +4,8 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from types import SimpleNamespace
 
@@ -15,6 +13,7 @@ import httpx
 import pytest
 from support.browser import chromium
 from support.records import DAY, failing
+from support.servers import free_port, wait_until
 
 from tieout.config.project import STARTER, Project
 from tieout.history import History
@@ -71,8 +70,7 @@ def airflow(tmp_path_factory):
     # For a checkout that is on the path but not installed, and so has no entry point.
     (home / "plugins" / "reports.py").write_text("from tieout.airflow.plugin import TieoutPlugin")
     (home / "passwords.json").write_text(json.dumps(PASSWORDS))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     url = f"http://127.0.0.1:{port}"
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("AIRFLOW", "TIEOUT"))}
     environment |= {
@@ -91,19 +89,17 @@ def airflow(tmp_path_factory):
         httpx.Client(base_url=url, trust_env=False, timeout=60) as client,
     ):
         try:
-            wait_for(client, server)
+            wait_until(lambda: answers(client, server), "the API server", 180)
             yield SimpleNamespace(url=url, client=client, run=run)
         finally:
             os.killpg(server.pid, signal.SIGKILL)
 
 
-def wait_for(client, server):
-    deadline = time.monotonic() + 180
-    while server.poll() is None and time.monotonic() < deadline:
-        with suppress(httpx.TransportError):
-            return client.get("/api/v2/version")
-        time.sleep(0.2)
-    return pytest.fail("Airflow's API server did not start.")
+def answers(client, server):
+    assert server.poll() is None, "Airflow's API server did not start."
+    with suppress(httpx.TransportError):
+        return client.get("/api/v2/version")
+    return None
 
 
 def as_user(airflow, name):
