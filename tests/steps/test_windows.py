@@ -7,6 +7,7 @@ from support.databases import ENGINES
 from support.planting import planted
 from support.projects import failed
 
+from tieout.errors import TieoutError
 from tieout.steps import lag
 
 
@@ -118,3 +119,24 @@ def test_lag_is_not_loss(folder, database, monkeypatch):
     assert ("row_count", None) in failed(record)
     target.sql(f"insert into t values (5, 5, {old})")
     assert folder.run().verdict == "pass"
+
+
+DATES_AS_TEXT = """create table t(id int primary key, at text); insert into t values
+(1, '2024-04-30T01:00:00'), (2, '2024-04-30 22:00'), (3, '2024-05-02T06:00:00.5+07:00'), (4, '2024-05-02')"""
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "postgres"])
+def test_sqlite_text_that_holds_dates_serves_as_a_window(folder, database, engine):
+    target = database(engine)
+    folder.pipeline(database("sqlite", DATES_AS_TEXT), target, window={"column": "at", "lookback": "2h"})
+    assert [folder.run(date=day).rows.source for day in ("2024-04-30", "2024-05-01")] == [2, 2]
+    assert ids(target) == [1, 2, 3]
+
+
+def test_sqlite_text_that_holds_dates_serves_as_a_cursor(folder, database):
+    source = database("sqlite", DATES_AS_TEXT)
+    folder.pipeline(source, database("sqlite"), incremental={"column": "at", "lookback": "2h"})
+    assert [folder.run().rows.source for _ in range(2)] == [4, 2]
+    source.sql("insert into t values (5, '05/03/2024')")
+    with pytest.raises(TieoutError, match="not dates or times"):
+        folder.run()

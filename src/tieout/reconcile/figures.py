@@ -1,5 +1,6 @@
 """The figures to ask of each side, and the checks that they make."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
@@ -20,6 +21,8 @@ from tieout.types.equality import canonical
 from tieout.types.values import number, plain
 
 GROUPS_KEPT = 20
+# A server puts years BC and past 9999 in another order than our tally does. An infinity can hide them.
+_SORTS_AS_TEXT = re.compile(r"\d{4}-[^B]*")
 
 
 def wanted(plan: Plan) -> list[Figure]:
@@ -58,6 +61,11 @@ def ask(plan: Plan, side: Side, table: Source, figures: list[Figure]) -> Profile
         elif text is not None and figure.column and figure.function != "count":
             text = canonical(pairs[figure.column], side)(pa.array([text]))[0].as_py()
         found[figure] = text
+    ends = [figure for figure in figures if figure.function in ("min", "max")]
+    odd = {figure.column for figure in ends if not _SORTS_AS_TEXT.fullmatch(found[figure] or "0000-")}
+    for pair in (pair for pair in plan.pairs if pair.name in odd):
+        scan, tally = Scan([pair], side, keep=False), Tally([figure for figure in ends if figure.column == pair.name])
+        found |= tally.add_all(map(scan.add, table.read(scan.reads))).profile()
     return found
 
 

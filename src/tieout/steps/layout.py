@@ -6,8 +6,9 @@ from dataclasses import replace
 import pyarrow.compute as pc
 
 from tieout.engines.protocols import Source, Target
+from tieout.reconcile.plan import match
 from tieout.types.cells import places
-from tieout.types.column import Column, Kind
+from tieout.types.column import NUMBERS, Column, Kind
 
 _ROOM = 38  # digits that every engine's decimal has
 _SPARE_PLACES = 10
@@ -21,6 +22,18 @@ def new_columns(
     planned = target.plan(_sized(source, columns, target.sizes_decimals), key)
     named = (next((chosen[name] for name in _spellings(column) if name in chosen), None) for column in columns)
     return tuple(target.column(new.name, own) if own else new for new, own in zip(planned, named, strict=True))
+
+
+def with_kinds(existing: Sequence[Column], source: Sequence[Column]) -> list[Column]:
+    """A column that declares no type stores what it is given, so numbers and bytes must not arrive as text."""
+    given = {pair.target.name: pair.source.kind for pair in match(source, existing)}
+
+    def typed(column: Column, kind: Kind) -> Column:
+        if column.declared or not column.loose or column.kind is not Kind.TEXT or kind not in {*NUMBERS, Kind.BINARY}:
+            return column
+        return replace(column, kind=kind, size=64 if kind in NUMBERS else None)
+
+    return [typed(column, given.get(column.name, column.kind)) for column in existing]
 
 
 def _spellings(column: Column) -> list[str]:

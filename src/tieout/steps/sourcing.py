@@ -25,8 +25,9 @@ def open_source(
     record.source_columns = {column.name: column.declared or column.kind for column in table.columns}
     rows = Reshaped.of(table, pipeline.source.columns, pipeline.source.rename, pipeline.names)
     by = pipeline.window or pipeline.incremental
+    rows = _with_clocks(rows, [one.column for one in (by, pipeline.lag) if one])
     cursor = by and (find(rows.columns, by.column) or _unchosen(rows, by.column))
-    wanted = _filter(job, cursor, watermark) if cursor else None
+    wanted = _filter(job, _as_clock(cursor), watermark) if cursor else None
     if wanted:
         rows = rows.within(wanted)
     record.sql["source"] = rows.sql or ""
@@ -49,6 +50,16 @@ def open_source(
     return final, [wanted] if wanted and pipeline.window else []
 
 
+def _with_clocks(rows: Reshaped, names: Sequence[str | None]) -> Reshaped:
+    """SQLite has no type for dates, so text that holds them is dates once a pipeline tells the time by it."""
+    clocks = [find(rows.columns, name) or _unchosen(rows, name) for name in names if name]
+    return replace(rows, columns=tuple(_as_clock(column) if column in clocks else column for column in rows.columns))
+
+
+def _as_clock(column: Column) -> Column:
+    return replace(column, kind=Kind.TIMESTAMP) if column.dated else column
+
+
 def _unchosen(rows: Reshaped, name: str) -> Column | None:
     """A column by the name that it has in the source, whether or not it is copied."""
     column = find(rows.inner.columns, name)
@@ -68,10 +79,14 @@ def _filter(job: Job, column: Column, watermark: str | None) -> Filter | None:
 
 def in_the_target(plan: Plan, target: Sequence[Column], scope: Sequence[Filter]) -> tuple[Filter, ...]:
     names = {pair.name: pair.target.name for pair in plan.pairs}
+    spelled_freely = {pair.name for pair in plan.pairs if pair.source.loose}
     found = []
     for wanted in scope:
         column = find(target, names.get(wanted.column, wanted.column))
         if not column:
             raise ConfigError(f"window: the target needs the column '{wanted.column}' too, to find the same rows.")
+        is_free_text = column.kind is Kind.TEXT and not column.loose and wanted.column in spelled_freely
+        if is_free_text and ":" in f"{wanted.low}{wanted.high}":  # 08:00 with a T sorts after 22:00 with a blank
+            raise ConfigError(f"window: '{column.name}' is text in the target, which cannot find a time of day in it.")
         found.append(replace(wanted, column=column.name))
     return tuple(found)

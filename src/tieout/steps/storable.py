@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import pyarrow as pa
+
 from tieout.engines.protocols import Target
 from tieout.errors import UnstorableError
 from tieout.model.check import Check
@@ -23,6 +25,14 @@ def rejected(plan: Plan, copied: Sequence[Pair], error: UnstorableError) -> Chec
         return _failed(pair.name, summary, f"{MASK} in {_which(plan, row)}")
     reason = shown(error.reason.rstrip(". "))[0]
     return _failed(pair.name, summary, f"{shown(row[pair.name])[0]!r} in {_which(plan, row)}: {reason}")
+
+
+def not_text(copied: Sequence[Pair], batch: pa.RecordBatch, value: bytes) -> UnstorableError:
+    """Finds the bytes that a column of text cannot take."""
+    decoded = (place for place, pair in enumerate(copied) if pair.source.kind is Kind.BINARY != pair.target.kind)
+    column, row = next((place, row) for place in decoded if (row := batch[place].index(value.hex()).as_py()) >= 0)
+    cells = {pair.target.name: batch[place][row].as_py() for place, pair in enumerate(copied)}
+    return UnstorableError(copied[column].target.name, cells, "these bytes are not UTF-8")
 
 
 def against_constraints(

@@ -17,7 +17,7 @@ from tieout.reconcile.measure import Reading, measure
 from tieout.reconcile.plan import Plan, make_plan, match
 from tieout.steps import storable
 from tieout.steps.job import Job
-from tieout.steps.layout import new_columns
+from tieout.steps.layout import new_columns, with_kinds
 from tieout.steps.reading import paced, read_side
 from tieout.steps.sourcing import in_the_target, open_source
 from tieout.steps.threads import Stop, ahead, together
@@ -83,7 +83,7 @@ def lay_out(job: Job, source: Source, target: Target, scope: Sequence[Filter]) -
         present = {pair.name for pair in match(source.columns, target.columns)}
         absent = [column for column in source.columns if column.name not in present and pipeline.target.add_columns]
         added = new_columns(source, absent, target, (), pipeline.target.types) if absent else ()
-        columns = (*target.columns, *added)
+        columns = (*with_kinds(target.columns, source.columns), *added)
     plan, copied = plan_for(columns), match(source.columns, columns)
     if pipeline.mode == "merge" and not plan.key:
         raise ConfigError("A merge needs a key, and neither table has a primary key. Name one.")
@@ -106,4 +106,8 @@ def lay_out(job: Job, source: Source, target: Target, scope: Sequence[Filter]) -
 def converted(copied: Sequence[Pair], batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     rules, names = [conversion(pair) for pair in copied], [pair.target.name for pair in copied]
     for batch in filter(len, batches):
-        yield text_batch([rule(cells) for rule, cells in zip(rules, batch.columns, strict=True)], names)
+        try:
+            cells = [rule(cells) for rule, cells in zip(rules, batch.columns, strict=True)]
+        except UnicodeDecodeError as error:
+            raise storable.not_text(copied, batch, error.object) from None
+        yield text_batch(cells, names)

@@ -50,6 +50,12 @@ class Column:
     nullable: bool = True
     automatic: bool = False  # has a default, or numbers itself
     generated: bool = False  # computed by the engine, so it cannot be written
+    fixed: bool = False  # can be inserted, but not updated
+    dated: bool = False  # text that holds nothing but dates and times
+
+    @property
+    def ignores_case(self) -> bool:
+        return self.declared == "citext" or (self.collation or "").endswith("_ci")
 
     @property
     def signed_bits(self) -> int:

@@ -31,9 +31,9 @@ def canonical(pair: Pair, side: Side) -> Rewrite:
     """How to bring one side of `pair` to the text that the other side has for an equal value."""
     column, other = (pair.source, pair.target) if side == "source" else (pair.target, pair.source)
     if pair.either({Kind.UUID}):
-        return unchanged if column.kind is Kind.UUID and not column.loose else _uuids
+        return unchanged if column.kind is Kind.UUID and not column.loose else uuids
     if pair.either({Kind.BINARY}):
-        return unchanged if column.kind is Kind.BINARY else text_as_hex
+        return unchanged if column.kind is Kind.BINARY else _as_16_bytes if other.size == 16 else text_as_hex
     if pair.either({Kind.JSON}):
         return partial(each, rewrite=_json)
     if pair.either(MOMENTS):
@@ -139,9 +139,16 @@ def _duration(text: str) -> str:
     return f"{all_months} months {spelled}" if all_months else spelled
 
 
-def _uuids(cells: Cells) -> Cells:
+def uuids(cells: Cells) -> Cells:
     dashed = pc.ascii_lower(pc.replace_substring_regex(cells, _UUID, r"\1-\2-\3-\4-\5"))
     return pc.if_else(pc.match_substring_regex(cells, _UUID), dashed, cells)
+
+
+def _as_16_bytes(cells: Cells) -> Cells:
+    """A UUID's text is too long to be meant as 16 bytes of UTF-8."""
+    is_uuid = pc.match_substring_regex(cells, _UUID)
+    digits = pc.replace_substring(uuids(cells), "-", "")
+    return pc.if_else(is_uuid, digits, text_as_hex(pc.if_else(is_uuid, None, cells)))
 
 
 def _json_number(text: str) -> int | Decimal:

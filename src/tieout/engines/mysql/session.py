@@ -44,6 +44,7 @@ class MySqlSession(Session):
     table_options = " ENGINE=InnoDB DEFAULT CHARSET=utf8mb4"
     ddl_commits = True
     indexes_staging = True
+    checks_each_row = True
 
     def __init__(self, address: Address, write: bool) -> None:
         super().__init__(address)

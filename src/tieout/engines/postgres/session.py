@@ -9,7 +9,7 @@ import psycopg
 import pyarrow as pa
 
 from tieout.config.address import Address
-from tieout.engines.postgres import types
+from tieout.engines.postgres import sequences, types
 from tieout.engines.postgres.copy import copy_in, copy_out
 from tieout.engines.sql.patience import Line
 from tieout.engines.sql.session import CONNECT_SECONDS, Answer, Reference, Session, Table, TableName, lock_seconds
@@ -43,7 +43,7 @@ _TABLE = f"""SELECT c.oid, n.nspname, c.relname, c.relkind, c.reltuples::bigint,
         WHERE indrelid = c.oid AND indisprimary AND attrelid = c.oid AND attnum = k.number ORDER BY place)::text[]
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = to_regclass({{}})"""
 _COLUMNS = """SELECT attname, NOT attnotnull, atthasdef OR attidentity <> '', attgenerated <> '',
-  CASE WHEN attcollation <> typcollation THEN attcollation::regcollation::text END
+  attidentity = 'a',  CASE WHEN attcollation <> typcollation THEN attcollation::regcollation::text END
 FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = {} AND attnum > 0 AND NOT attisdropped"""
 _REFERENCES = """SELECT nspname, relname, conname, CASE WHEN confdeltype IN ('c', 'n', 'd') THEN 'CASCADE' ELSE '' END,
   own.attname, other.attname
@@ -146,9 +146,10 @@ class PostgresSession(Session):
                         "nullable": nullable,
                         "automatic": automatic,
                         "generated": generated,
+                        "fixed": fixed,
                         "collation": collation,
                     }
-                    for column, nullable, automatic, generated, collation in self.execute(_COLUMNS.format(oid))
+                    for column, nullable, automatic, generated, fixed, collation in self.execute(_COLUMNS.format(oid))
                 }
                 described = self.describe_query(f"SELECT * FROM {self.qualified(found)}")
                 columns = tuple(replace(column, **traits[column.name]) for column in described)
@@ -183,6 +184,11 @@ class PostgresSession(Session):
 
     def references(self, table: Table) -> list[Reference]:
         return Reference.from_links(self.execute(_REFERENCES.format(self.literal(self.qualified(table.name)))))
+
+    def inherited(self, table: Table) -> str | None:
+        oid = f"to_regclass({self.literal(self.qualified(table.name))})"
+        has_heirs = self.execute(f"SELECT relhassubclass AND relkind = 'r' FROM pg_class WHERE oid = {oid}")[0][0]
+        return f"tableoid <> {oid}" if has_heirs else None
 
     def plan(self, columns: Sequence[Column], key: Sequence[str]) -> tuple[Column, ...]:
         for column in columns:
@@ -260,3 +266,4 @@ class PostgresSession(Session):
 
     def after_publishing(self, table: Table) -> None:
         self.execute("SET CONSTRAINTS ALL IMMEDIATE")  # deferred triggers run now, where the digest sees them
+        sequences.advance(self, table)

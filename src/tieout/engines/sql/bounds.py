@@ -28,7 +28,7 @@ def _even_steps(table: SqlSource, column: Column, count: int) -> list[str]:
 
 
 def _quantiles(table: SqlSource, column: Column, count: int) -> list[str]:
-    name, step = table.session.quote(column.name), int(table.profile([ROW_COUNT])[ROW_COUNT] or 0) // count + 1
+    name, step = table.session.ordered(column), int(table.profile([ROW_COUNT])[ROW_COUNT] or 0) // count + 1
     numbered = f"SELECT {name} AS cut, row_number() OVER (ORDER BY {name}) AS place FROM {table.as_table} t"
     columns = (replace(column, name="cut"), Column("place", Kind.INTEGER))
     chosen = SqlSource(table.session, f"({numbered}) AS numbered", columns, conditions=(f"place % {step} = 0",))

@@ -34,11 +34,14 @@ def commit(session: Session, changes: Sequence[Change]) -> None:
         for change in changes:
             session.lock(change.table.name)
             session.execute(*() if session.ddl_commits else change.additions)
+            for part in change.staging.parts:
+                change.rewrite.adopt_keys(TableName(change.control.schema, part.table))
         rewrites = [change.rewrite for change in changes]
         clearing, pruning = [one.clear for one in reversed(rewrites)], [one.prune for one in reversed(rewrites)]
         filling = [one.fill for one in rewrites]
         # Alone, old rows go first and free their unique values. Together, rows must point elsewhere before they can.
-        for step in clearing + (pruning + filling if len(changes) == 1 else filling + pruning):
+        is_alone = len(rewrites) == 1 and not rewrites[0].to_itself
+        for step in clearing + (pruning + filling if is_alone else filling + pruning):
             step()
         for change in changes:
             session.after_publishing(change.table)

@@ -1,11 +1,12 @@
 """The statements that bring staged rows into an existing table. They run inside the publishing transaction."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TypeAlias
 
 from tieout.engines import guards
+from tieout.engines.sql import hierarchy
 from tieout.engines.sql.session import Session, Table, TableName, staged_alias
 from tieout.engines.sql.source import SqlSource, condition
 from tieout.engines.sql.staging_names import PREFIX
@@ -25,15 +26,21 @@ class Rewrite:
         self.names = [session.quote(column.name) for column in staging.columns if not column.generated]
         self.key = [session.quote(name) for name in staging.key]
         self.scope = " AND ".join(condition(session, table.columns, part) for part in staging.scope) or "1 = 1"
-        self.references = session.references(table) if staging.mode == "replace" else []
+        self.key_pairs = [pair for name in staging.key for pair in staging.compared if pair.target.name == name]
+        self.references = session.references(table)
+        self.to_itself = [reference for reference in self.references if reference.table == table.name]
 
     def prepare(self, staged: TableName) -> None:
-        if self.session.indexes_staging and self.references and self.key:
+        if self.session.indexes_staging and self.references and self.key and self.staging.mode == "replace":
             index = self.session.quote(f"{staged.name}_key")
             with suppress(TieoutError):  # it only saves time, and a retry has made it already
                 self.session.execute(
                     f"CREATE INDEX {index} ON {self.session.qualified(staged)} ({', '.join(self.key)})"
                 )
+
+    def adopt_keys(self, staged: TableName) -> None:
+        if self.key_pairs and (self._in_place or self.staging.scope):
+            self.session.execute(*self.session.adopt_keys(self.target, self.session.qualified(staged), self.key_pairs))
 
     @property
     def _in_place(self) -> bool:
@@ -67,21 +74,56 @@ class Rewrite:
         return [self._rows(self.scope)]
 
     def _upsert(self) -> None:
-        values = [name for name in self.names if name not in self.key]
-        for pattern in self._patterns:
-            match = self._match(pattern)
-            if values:
-                self.session.execute(self.session.update_from(self.target, self.staged, values, match))
-            alike = self._has(f"{self.alias}.", pattern)
-            self._insert(f"{alike} AND NOT EXISTS (SELECT 1 FROM {self.target} WHERE {match})")
+        # An update frees unique values for new rows, unless it may have to point at one of them.
+        for step in (self._insert_new, self._update) if self.to_itself else (self._update, self._insert_new):
+            for pattern in self._patterns:
+                step(pattern)
+
+    def _update(self, pattern: NullPattern) -> None:
+        quote = self.session.quote
+        # Where both sides ignore case, 'Oak' is the row that was 'oak', and its key has changed too.
+        kept = {quote(p.target.name) for p in self.key_pairs if not (p.source.ignores_case and p.target.ignores_case)}
+        kept |= {quote(column.name) for column in self.table.columns if column.fixed}
+        if values := [name for name in self.names if name not in kept]:
+            self.session.execute(self.session.update_from(self.target, self.staged, values, self._match(pattern)))
+
+    def _insert_new(self, pattern: NullPattern) -> None:
+        alike = self._has(f"{self.alias}.", pattern)
+        new = f"{alike} AND NOT EXISTS (SELECT 1 FROM {self.target} WHERE {self._match(pattern)})"
+        if self.to_itself and self.session.checks_each_row:
+            ready = f"{new} AND {hierarchy.has_parents(self.session, self.to_itself, self.alias)}"
+            self._repeat(f"{self.staged} {self.alias} WHERE {ready}", lambda: self._insert(ready))
+        self._insert(new)
+
+    def _repeat(self, rows: str, step: Callable[[], object]) -> None:
+        """Takes a hierarchy one level at a time. A trigger could undo a step, so there are no more steps than rows."""
+        for _ in range(self._count(self.target) + self.staging.digest.rows):
+            if not self._count(rows):
+                return
+            step()
 
     def _insert(self, where: str) -> None:
         self.session.execute(*self.session.insert_from(self.target, self.staged, self.names, where))
 
     def _delete(self, where: str) -> None:
-        quote = self.session.quote
+        if "cascade" not in self.staging.allow:
+            self._refuse_cascade(where)
+        if self.to_itself and self.session.checks_each_row:
+            leaves = f"{where} AND {hierarchy.has_no_children(self.session, self.to_itself)}"
+            delete = self.session.delete_where(self.target, leaves)
+            self._repeat(f"{self.target} WHERE {leaves}", lambda: self.session.execute(delete))
+        self.session.execute(self.session.delete_where(self.target, where))
+
+    def _refuse_cascade(self, where: str) -> None:
+        quote, inherited = self.session.quote, self.session.inherited(self.table)
+        if inherited and (rows := self._count(f"{self.target} WHERE {where} AND {inherited}")):
+            raise RefusedError(
+                "cascade",
+                f"replacing the target would delete {rows:,} row(s) of tables that inherit from it. "
+                "If that is meant, allow 'cascade'",
+            )
         for reference in self.references:
-            if not reference.cascades or "cascade" in self.staging.allow:
+            if not reference.cascades:
                 continue
             if reference.table == self.table.name and where == "1 = 1":
                 continue
@@ -96,7 +138,6 @@ class Rewrite:
                     f"replacing the target would delete or change {rows:,} row(s) of {reference.table}, "
                     "through a foreign key. If that is meant, allow 'cascade'",
                 )
-        self.session.execute(self.session.delete_where(self.target, where))
 
     @cached_property
     def _patterns(self) -> list[NullPattern]:

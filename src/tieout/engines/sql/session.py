@@ -16,7 +16,7 @@ from tieout.engines.sql.patience import Watch
 from tieout.engines.sql.patience import lock_seconds as lock_seconds
 from tieout.errors import ConfigError, TieoutError, TransientError
 from tieout.model.selection import Figure
-from tieout.types.column import Column, Kind
+from tieout.types.column import Column, Kind, Pair
 
 CONNECT_SECONDS = 15
 _LOCK_WAIT = re.compile("lock (wait )?timeout|database is locked|could not set lock", re.IGNORECASE)
@@ -96,6 +96,7 @@ class Session(ABC):
     ddl_commits: ClassVar[bool] = False
     indexes_staging: ClassVar[bool] = False  # for engines that would otherwise join row by row
     commits_batches: ClassVar[bool] = False  # for engines whose writer shuts readers out
+    checks_each_row: ClassVar[bool] = False  # foreign keys are tested row by row, not when the statement ends
     has_snapshot = True  # without one, figures and rows read one after the other may disagree
 
     def __init__(self, address: Address) -> None:
@@ -207,6 +208,14 @@ class Session(ABC):
     def among(self, target: str, names: Sequence[str], staged: str, where: str) -> str:
         """True of a target row whose values of `names` some staged row has."""
         return f"({', '.join(names)}) IN (SELECT {', '.join(names)} FROM {staged} {staged_alias(target)} WHERE {where})"
+
+    def adopt_keys(self, target: str, staged: str, key: Sequence[Pair]) -> list[str]:
+        """Statements that respell staged keys as the target has them, where `=` can miss an equal value."""
+        return []
+
+    def inherited(self, table: Table) -> str | None:
+        """True of the rows that show in the table but belong to another."""
+        return None
 
     def delete_where(self, target: str, condition: str) -> str:
         return f"DELETE FROM {target} WHERE {condition}"

@@ -14,7 +14,8 @@ FIGURES_PER_QUERY = 1000  # PostgreSQL allows 1,664 entries in a select list
 
 def condition(session: Session, columns: Sequence[Column], wanted: Filter) -> str:
     column = require(columns, wanted.column, "window")
-    subject = session.ordered(column)
+    is_verbatim = wanted.values is not None and column.kind is Kind.TEXT
+    subject = session.quote(column.name) if is_verbatim else session.ordered(column)
     tests = [
         f"{subject} {operator} {session.value(column, bound)}"
         for operator, bound in ((">=", wanted.low), ("<", wanted.high))

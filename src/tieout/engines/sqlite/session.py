@@ -14,10 +14,10 @@ from tieout.config.address import Address
 from tieout.engines.batches import fetched
 from tieout.engines.sql.embedded import file_identity, located
 from tieout.engines.sql.session import Answer, Reference, Session, Table, TableName, lock_seconds
-from tieout.engines.sqlite import rows, types
+from tieout.engines.sqlite import rows, spellings, types
 from tieout.errors import RejectedError, TieoutError, TransientError
 from tieout.model.selection import Figure
-from tieout.types.column import MOMENTS, Column, Kind
+from tieout.types.column import MOMENTS, Column, Kind, Pair
 
 _TRANSIENT = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR")
 _REFERENCES = """SELECT NULL, m.name, f.id, f.on_delete, f."from",
@@ -172,9 +172,10 @@ class SqliteSession(Session):
 
     def ordered(self, column: Column) -> str:
         name = self.quote(column.name)
-        if column.kind not in MOMENTS:
-            return name
-        return f"CASE WHEN {name} GLOB '*:*[+-]??:??' THEN datetime({name}) ELSE replace({name}, 'T', ' ') END"
+        return spellings.moment(name) if column.kind in MOMENTS or column.kind is Kind.TEXT else name
+
+    def adopt_keys(self, target: str, staged: str, key: Sequence[Pair]) -> list[str]:
+        return spellings.adopt_keys(target, staged, key, self.quote)
 
     def value(self, column: Column, text: str) -> str:
         return f"x{self.literal(text)}" if column.kind is Kind.BINARY else super().value(column, text)

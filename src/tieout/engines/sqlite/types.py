@@ -37,11 +37,12 @@ _TYPES = {
     Kind.UUID: "UUID",
     Kind.JSON: "JSON_TEXT",
 }
-INTEGER, REAL, TEXT, BLOB, DAY, MOMENT, NUMERAL, FLAG = 1, 2, 4, 8, 16, 32, 64, 128
-_DAY = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
+INTEGER, REAL, TEXT, BLOB, DAY, MOMENT, NUMERAL, FLAG, FINE = 1, 2, 4, 8, 16, 32, 64, 128, 256
+DAY_GLOB = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
 
 
 def column(name: str, declared: str) -> Column:
+    declared = "" if declared.upper() == "ANY" else declared  # outside a STRICT table, ANY would turn '007' into 7
     base, first, second = parse(declared)
     kind = next((kind for pattern, kind in _KINDS.items() if re.search(pattern, base)), Kind.TEXT)
     size = 64 if kind in (Kind.INTEGER, Kind.FLOAT) else first if kind is Kind.DECIMAL else None
@@ -62,9 +63,10 @@ def type_for(source: Column) -> str:
 def holding(column: Column, name: str) -> str:
     """SQL for what one cell holds, as one of the flags above."""
     text = str(TEXT)
-    if column.kind in MOMENTS:
-        timed = f"WHEN {name} GLOB '{_DAY}[ T][0-9]*' THEN {MOMENT}"
-        text = f"CASE WHEN {name} GLOB '{_DAY}' THEN {DAY} {timed} ELSE {TEXT} END"
+    if column.kind in MOMENTS or column.kind is Kind.TEXT:
+        past_micros = f"substr({name}, 20, 7) GLOB '.{'[0-9]' * 6}' AND ltrim(substr({name}, 27), '0') GLOB '[1-9]*'"
+        timed = f"WHEN {name} GLOB '{DAY_GLOB}[ T][0-9]*' THEN CASE WHEN {past_micros} THEN {FINE} ELSE {MOMENT} END"
+        text = f"CASE WHEN {name} GLOB '{DAY_GLOB}' THEN {DAY} {timed} ELSE {TEXT} END"
     elif column.kind in NUMBERS:
         numeral = f"{name} = 'NaN' OR {name} GLOB '*[0-9]' AND NOT {name} GLOB '?*[^0-9.]*' AND {name} GLOB '[-0-9]*'"
         text = f"CASE WHEN {numeral} THEN {NUMERAL} ELSE {TEXT} END"
@@ -76,9 +78,10 @@ def holding(column: Column, name: str) -> str:
 def as_found(column: Column, held: int) -> Column:
     """The kind that fits what the column really holds."""
     kind = _kind_holding(column, held)
-    if kind is column.kind:
-        return column
-    return replace(column, kind=kind, size=64 if kind in (Kind.INTEGER, Kind.FLOAT) else None, scale=None)
+    if kind is not column.kind:
+        column = replace(column, kind=kind, size=64 if kind in (Kind.INTEGER, Kind.FLOAT) else None, scale=None)
+    dated = kind is Kind.TEXT and not held & ~(DAY | MOMENT | FINE)
+    return replace(column, dated=dated, scale=9 if held & FINE and (dated or kind in MOMENTS) else column.scale)
 
 
 def _kind_holding(column: Column, held: int) -> Kind:
@@ -93,4 +96,4 @@ def _kind_holding(column: Column, held: int) -> Kind:
         return Kind.FLOAT if held == REAL else Kind.DECIMAL if held & (REAL | NUMERAL) else Kind.INTEGER
     if held & (TEXT | INTEGER | REAL) and kind in NUMBERS | MOMENTS | {Kind.BINARY}:
         return Kind.TEXT
-    return Kind.TIMESTAMP if held & MOMENT and kind is Kind.DATE else kind
+    return Kind.TIMESTAMP if held & (MOMENT | FINE) and kind is Kind.DATE else kind
