@@ -93,3 +93,13 @@ def test_staging_must_equal_a_transforms_output(folder, database, transform):
     record = folder.run()
     assert (record.verdict, record.rows.read, record.rows.target) == ("pass", 4, 3)
     assert target.rows("select total::text from t order by placed") == [("10.50",), ("20.25",), ("5.00",)]
+
+
+def test_a_merge_by_dates_in_another_spelling_does_not_compare_every_pair_of_rows(database, monkeypatch):
+    minutes = """create table t(at datetime primary key, v int);
+    with recursive n(i) as (select 1 union all select i + 1 from n where i < 20000)
+    insert into t select strftime('%Y-%m-%d{}%H:%M:%S', '2024-01-01', i || ' minutes'), {} from n"""
+    source, target = database("sqlite", minutes.format(" ", 1)), database("sqlite", minutes.format("T", 0))
+    monkeypatch.setenv("TIEOUT_ANSWER_TIMEOUT", "20")
+    assert tieout.copy(source.url, "t", target.url, "t", mode="merge").published
+    assert target.rows("select count(*), sum(v) from t") == [(20000, 20000)]

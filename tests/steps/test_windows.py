@@ -140,3 +140,18 @@ def test_sqlite_text_that_holds_dates_serves_as_a_cursor(folder, database):
     source.sql("insert into t values (5, '05/03/2024')")
     with pytest.raises(TieoutError, match="not dates or times"):
         folder.run()
+
+
+def test_a_window_keeps_another_days_row_whose_key_differs_only_in_case(folder, database):
+    source = database(
+        "sqlite",
+        "create table t(k text primary key, at date); insert into t values ('oak', '2024-05-01'), ('elm', '2024-05-01')",
+    )
+    target = database(
+        "mysql",
+        """create table t(k varchar(9) collate utf8mb4_general_ci, at date);
+        insert into t values ('Oak', '2024-04-30'), ('elm', '2024-04-30')""",
+    )
+    folder.pipeline(source, target, window="at")
+    assert folder.run(date="2024-05-01").published
+    assert sorted(target.rows("select k, day(at) from t")) == [("Oak", 30), ("elm", 1), ("oak", 1)]

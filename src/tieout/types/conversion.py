@@ -9,7 +9,8 @@ from tieout.types.equality import canonical, durations, uuids
 
 def conversion(pair: Pair) -> Rewrite:
     source, target = pair.source.kind, pair.target.kind
-    if source is target and target in MOMENTS and pair.target.loose and pair.source.engine == pair.target.engine:
+    stays_loose = source is target and pair.target.loose and pair.source.engine == pair.target.engine
+    if stays_loose and target in {*MOMENTS, Kind.UUID}:
         return unchanged  # the spelling is what is stored, and what queries and joins go by
     if target in (Kind.INTEGER, Kind.BOOLEAN, Kind.UUID) or (target in MOMENTS and pair.source.loose):
         return canonical(pair, "source")  # 4.00 fits an integer column, but not as spelled

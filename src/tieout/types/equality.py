@@ -42,8 +42,15 @@ def canonical(pair: Pair, side: Side) -> Rewrite:
         return durations
     if pair.either(NUMBERS):
         return _number_rule(column, other)
+    if side == "source" and other.padded and not column.padded and other.engine != "mysql":  # it drops the blanks
+        return partial(_unpadded, width=other.size or 0)
     # Engines drop a CHAR column's padding as they read it. A copy made by another tool may have kept it.
     return partial(pc.ascii_rtrim, characters=" ") if pair.source.padded and not column.padded else unchanged
+
+
+def _unpadded(cells: Cells, width: int) -> Cells:
+    """Text that blanks fill to the width of a CHAR column is just what that column holds."""
+    return pc.if_else(pc.equal(pc.utf8_length(cells), width), pc.ascii_rtrim(cells, " "), cells)
 
 
 def durations(cells: Cells) -> Cells:
@@ -82,7 +89,7 @@ def _floats(cells: Cells, as_single: bool) -> Cells:
 
 def _untyped_numbers(cells: Cells, other: Column) -> Cells:
     """Text that may or may not be a number. '1.50' is one; '007' is a code, and stays as it is."""
-    if other.kind is Kind.BOOLEAN:
+    if other.kind is Kind.BOOLEAN or other.declared == "tinyint(1)":
         cells = each(cells, lambda text: _TRUTHS[text.lower()], where="(?i)^(true|t|false|f)$")
     cells = _without_trailing_zeros(cells, only=r"^-?\d+\.\d+$")
     cells = each(cells, _number, where=r"(?i)[\d.]e[+-]?\d|^-0$|^-?(nan|inf|infinity)$")

@@ -32,6 +32,11 @@ def _is_locked(error: BaseException) -> bool:
     return isinstance(error, duckdb.Error) and "Could not set lock" in str(error)
 
 
+def _is_generated(definition: str, name: str, declared: str) -> bool:
+    """The catalog shows a generated column as one with a default. Only the table's SQL tells them apart."""
+    return re.search(rf'(\(|, )"?{re.escape(name)}"? {re.escape(declared)} GENERATED ALWAYS', definition) is not None
+
+
 class DuckDbSession(Session):
     engine = types.ENGINE
     begin_reading = ("BEGIN TRANSACTION READ ONLY",)
@@ -122,8 +127,14 @@ class DuckDbSession(Session):
         where = f"database_name = current_database() AND lower(schema_name) = {schema} AND lower(table_name) = {table}"
         for *spelled, estimate in self.execute(_TABLE.format(where)):
             found = TableName(*spelled)
+            definition = str(self.execute(f"SELECT max(sql) FROM duckdb_tables() WHERE {where}")[0][0])
             columns = tuple(
-                replace(types.column(column, declared), nullable=nullable == "YES", automatic=default is not None)
+                replace(
+                    types.column(column, declared),
+                    nullable=nullable == "YES",
+                    automatic=default is not None,
+                    generated=_is_generated(definition, column, declared),
+                )
                 for column, declared, nullable, _, default, _ in self.execute(f"DESCRIBE {self.qualified(found)}")
             )
             key = next((tuple(names) for (names,) in self.execute(_KEY.format(where))), ())

@@ -197,6 +197,9 @@ class MySqlSession(Session):
         changes = ", ".join(f"{target}.{name} = {s}.{name}" for name in names)
         return f"UPDATE {target} JOIN {staged} {s} ON {match} SET {changes}"
 
+    def verbatim(self, name: str) -> str:
+        return f"CAST({name} AS BINARY)"
+
     def delete_where(self, target: str, condition: str) -> str:
         # Only this form turns a subquery into a join.
         return f"DELETE {target} FROM {target} WHERE {condition}"

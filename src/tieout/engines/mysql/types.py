@@ -10,6 +10,8 @@ from tieout.types.column import Column, Kind
 ENGINE = "mysql"
 KEY_BYTES = 3072
 ROW_BYTES = 8000  # InnoDB keeps short columns in half a page, and long ones beside it
+ALL_ROW_BYTES = 65000
+_WIDER = {"tinytext": "text", "text": "mediumtext", "mediumtext": "longtext"}
 _BITS = {"tinyint": 8, "smallint": 16, "year": 16, "mediumint": 24, "int": 32, "bigint": 64, "float": 32, "double": 64}
 _KINDS = {
     **dict.fromkeys(["tinyint", "smallint", "year", "mediumint", "int", "bigint", "bit"], Kind.INTEGER),
@@ -67,15 +69,19 @@ def plan(columns: Sequence[Column], key: Sequence[str], exact_collation: str, is
     wide_keys = [c for c in columns if c.name in key and c.kind in (Kind.TEXT, Kind.BINARY, Kind.OTHER)]
     key_length = (KEY_BYTES - 150 * (len(key) - len(wide_keys))) // 4 // max(len(wide_keys), 1)
     is_roomy = sum(4 * (c.size or 0) for c in columns if c.kind is Kind.TEXT and (c.size or 0) <= 1000) < ROW_BYTES
+    # Text in a narrower character set grows to four bytes a character, which a row or a key may have no room for.
+    is_roomy &= sum(4 * (c.size or 0) for c in columns if c.engine == ENGINE and c.kind is Kind.TEXT) < ALL_ROW_BYTES
+    is_key_roomy = sum((c.size or 0) * (4 if c.kind is Kind.TEXT else 1) for c in wide_keys) <= KEY_BYTES
     planned = []
     for source in columns:
         base = source.declared.partition("(")[0]
         is_foreign = source.engine != ENGINE or (base in ("uuid", "inet4", "inet6") and not is_mariadb)
-        if source in wide_keys and (is_foreign or not source.size) and base not in ("enum", "set"):
+        if source in wide_keys and (is_foreign or not source.size or not is_key_roomy) and base not in ("enum", "set"):
             length = min(source.size or key_length, key_length)
             declared = f"varbinary({length})" if source.kind is Kind.BINARY else f"varchar({length})"
         elif not is_foreign and (is_roomy or source.name in key or base not in ("char", "varchar")):
-            declared = source.declared
+            is_narrow = not (source.collation or "utf8").startswith("utf8")
+            declared = _WIDER.get(base, source.declared) if is_narrow else source.declared
         else:
             declared = _type_for(source, is_roomy)
         new = column(source.name, declared)

@@ -9,13 +9,13 @@ import psycopg
 import pyarrow as pa
 
 from tieout.config.address import Address
-from tieout.engines.postgres import sequences, types
+from tieout.engines.postgres import sequences, spellings, types
 from tieout.engines.postgres.copy import copy_in, copy_out
 from tieout.engines.sql.patience import Line
 from tieout.engines.sql.session import CONNECT_SECONDS, Answer, Reference, Session, Table, TableName, lock_seconds
 from tieout.errors import ConfigError, RejectedError, TieoutError, TransientError
 from tieout.model.selection import Figure
-from tieout.types.column import Column, Kind
+from tieout.types.column import Column, Kind, Pair
 
 NAME_BYTES = 63  # a longer name is cut without an error
 _SETTINGS = {
@@ -189,6 +189,12 @@ class PostgresSession(Session):
         oid = f"to_regclass({self.literal(self.qualified(table.name))})"
         has_heirs = self.execute(f"SELECT relhassubclass AND relkind = 'r' FROM pg_class WHERE oid = {oid}")[0][0]
         return f"tableoid <> {oid}" if has_heirs else None
+
+    def adopt_keys(self, target: str, staged: str, key: Sequence[Pair]) -> list[str]:
+        return spellings.adopt_keys(self, target, staged, key)
+
+    def verbatim(self, name: str) -> str:
+        return f"{name}::text"
 
     def plan(self, columns: Sequence[Column], key: Sequence[str]) -> tuple[Column, ...]:
         for column in columns:

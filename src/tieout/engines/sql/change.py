@@ -40,8 +40,10 @@ def commit(session: Session, changes: Sequence[Change]) -> None:
         clearing, pruning = [one.clear for one in reversed(rewrites)], [one.prune for one in reversed(rewrites)]
         filling = [one.fill for one in rewrites]
         # Alone, old rows go first and free their unique values. Together, rows must point elsewhere before they can.
-        is_alone = len(rewrites) == 1 and not rewrites[0].to_itself
-        for step in clearing + (pruning + filling if is_alone else filling + pruning):
+        steps = filling + pruning
+        if len(rewrites) == 1:
+            steps = [rewrites[0].prune_leaves, *steps] if rewrites[0].to_itself else pruning + filling
+        for step in clearing + steps:
             step()
         for change in changes:
             session.after_publishing(change.table)

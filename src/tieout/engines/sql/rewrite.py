@@ -12,10 +12,12 @@ from tieout.engines.sql.source import SqlSource, condition
 from tieout.engines.sql.staging_names import PREFIX
 from tieout.errors import RefusedError, TieoutError
 from tieout.model.staging import Staging
+from tieout.types.column import Kind
 
 # Which parts of a key are NULL. Matching one pattern at a time keeps plain `=`, and so indexes and hash joins.
 NullPattern: TypeAlias = Sequence[bool]
 _CHILD = f"{PREFIX}child"  # an alias that no target can have as its name
+_USUAL_DEPTH = 20  # of a hierarchy. Where one statement can take the rest, a longer chain is left to it
 
 
 class Rewrite:
@@ -53,7 +55,7 @@ class Rewrite:
         if not self._in_place:
             self._delete(self.scope)
             for pattern in self._patterns if self.staging.scope and self.key else ():
-                self._delete(self._is_staged(pattern))  # old copies of rows that moved into the window
+                self._delete(self._is_staged(pattern, exactly=True))  # old copies of rows that moved into the window
 
     def fill(self) -> None:
         if self._in_place:
@@ -62,10 +64,22 @@ class Rewrite:
             self._insert("1 = 1")
 
     def prune(self) -> None:
-        if self._in_place and self.staging.mode == "replace":
-            staged = f"{self.staged} {self.alias}"
-            gone = (f"NOT EXISTS (SELECT 1 FROM {staged} WHERE {self._match(p)})" for p in self._patterns)
-            self._delete(" AND ".join([self.scope, *gone]))
+        if self._gone:
+            self._delete(self._gone)
+
+    def prune_leaves(self) -> None:
+        """In a table that points at itself, the old rows that can go before any other has changed."""
+        if self._gone:
+            self._delete_leaves(self._gone)
+
+    @cached_property
+    def _gone(self) -> str | None:
+        """True of the rows that a replace in place must remove."""
+        if not self._in_place or self.staging.mode != "replace":
+            return None
+        staged = f"{self.staged} {self.alias}"
+        absent = (f"NOT EXISTS (SELECT 1 FROM {staged} WHERE {self._match(p)})" for p in self._patterns)
+        return " AND ".join([self.scope, *absent])
 
     def written(self) -> list[SqlSource]:
         """The rows of the target that now stand for the staged ones."""
@@ -97,7 +111,8 @@ class Rewrite:
 
     def _repeat(self, rows: str, step: Callable[[], object]) -> None:
         """Takes a hierarchy one level at a time. A trigger could undo a step, so there are no more steps than rows."""
-        for _ in range(self._count(self.target) + self.staging.digest.rows):
+        most = self._count(self.target) + self.staging.digest.rows if self.session.checks_each_row else _USUAL_DEPTH
+        for _ in range(most):
             if not self._count(rows):
                 return
             step()
@@ -106,12 +121,17 @@ class Rewrite:
         self.session.execute(*self.session.insert_from(self.target, self.staged, self.names, where))
 
     def _delete(self, where: str) -> None:
+        if self.to_itself:
+            self._delete_leaves(where)
+        self._delete_at_once(where)
+
+    def _delete_leaves(self, where: str) -> None:
+        leaves = f"{where} AND {hierarchy.has_no_children(self.session, self.to_itself)}"
+        self._repeat(f"{self.target} WHERE {leaves}", lambda: self._delete_at_once(leaves))
+
+    def _delete_at_once(self, where: str) -> None:
         if "cascade" not in self.staging.allow:
             self._refuse_cascade(where)
-        if self.to_itself and self.session.checks_each_row:
-            leaves = f"{where} AND {hierarchy.has_no_children(self.session, self.to_itself)}"
-            delete = self.session.delete_where(self.target, leaves)
-            self._repeat(f"{self.target} WHERE {leaves}", lambda: self.session.execute(delete))
         self.session.execute(self.session.delete_where(self.target, where))
 
     def _refuse_cascade(self, where: str) -> None:
@@ -158,8 +178,12 @@ class Rewrite:
             for name, null in zip(self.key, pattern, strict=True)
         )
 
-    def _is_staged(self, pattern: NullPattern) -> str:
+    def _is_staged(self, pattern: NullPattern, exactly: bool = False) -> str:
+        """With `exactly`, 'oak' does not stand for 'Oak' unless the source too takes them for the same."""
         present = [name for name, null in zip(self.key, pattern, strict=True) if not null]
+        strict = (p for p in self.key_pairs if exactly and p.source.kind is Kind.TEXT and not p.source.padded)
+        folded = {self.session.quote(p.target.name) for p in strict if p.target.ignores_case > p.source.ignores_case}
+        present += [self.session.verbatim(name) for name in present if name in folded]
         if not present:
             return self._has("", pattern)
         among = self.session.among(self.target, present, self.staged, self._has(f"{self.alias}.", pattern))

@@ -213,6 +213,10 @@ class Session(ABC):
         """Statements that respell staged keys as the target has them, where `=` can miss an equal value."""
         return []
 
+    def verbatim(self, name: str) -> str:
+        """A column that ignores case, in a form that does not."""
+        return name
+
     def inherited(self, table: Table) -> str | None:
         """True of the rows that show in the table but belong to another."""
         return None

@@ -1,5 +1,6 @@
 """A connection to a SQLite file."""
 
+import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ from tieout.model.selection import Figure
 from tieout.types.column import MOMENTS, Column, Kind, Pair
 
 _TRANSIENT = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR")
+_REPLACES = re.compile(r"on\s+conflict\s+replace", re.IGNORECASE)
 _REFERENCES = """SELECT NULL, m.name, f.id, f.on_delete, f."from",
   coalesce(f."to", (SELECT name FROM pragma_table_info(f."table") WHERE pk = f.seq + 1))
 FROM sqlite_master m, pragma_foreign_key_list(m.name) f
@@ -155,9 +157,7 @@ class SqliteSession(Session):
 
     def plan(self, columns: Sequence[Column], key: Sequence[str]) -> tuple[Column, ...]:
         return tuple(
-            replace(column, nullable=True, automatic=False, generated=False)
-            if column.engine == self.engine
-            else types.column(column.name, types.type_for(column))
+            types.alike(column) if column.engine == self.engine else types.column(column.name, types.type_for(column))
             for column in columns
         )
 
@@ -176,6 +176,18 @@ class SqliteSession(Session):
 
     def adopt_keys(self, target: str, staged: str, key: Sequence[Pair]) -> list[str]:
         return spellings.adopt_keys(target, staged, key, self.quote)
+
+    def insert_from(self, target: str, staged: str, names: Sequence[str], where: str) -> list[str]:
+        return [self._never_replacing(target, sql) for sql in super().insert_from(target, staged, names, where)]
+
+    def update_from(self, target: str, staged: str, names: Sequence[str], match: str) -> str:
+        return self._never_replacing(target, super().update_from(target, staged, names, match))
+
+    def _never_replacing(self, target: str, statement: str) -> str:
+        """ON CONFLICT REPLACE would delete other rows unseen. Only then override it, as that overrides triggers too."""
+        tables = self.execute("SELECT name, sql FROM sqlite_master WHERE type = 'table'")
+        replaces = any(self.quote(name) == target and _REPLACES.search(sql) for name, sql in tables)
+        return statement.replace(" ", " OR ABORT ", 1) if replaces else statement
 
     def value(self, column: Column, text: str) -> str:
         return f"x{self.literal(text)}" if column.kind is Kind.BINARY else super().value(column, text)

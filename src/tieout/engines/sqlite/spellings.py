@@ -26,12 +26,13 @@ def adopt_keys(target: str, staged: str, key: Sequence[Pair], quote: Callable[[s
     spelled = ", ".join(f"old.{name} AS spelled{place}" for place, name in enumerate(names))
     alike = " AND ".join(f"new.plain{i} IS {_plain(pair, f'old.{names[i]}')}" for i, pair in enumerate(key))
     changes = ", ".join(f"{name} = found.spelled{place}" for place, name in enumerate(names))
-    # One pass over the target, with an index that SQLite builds on the staged keys.
-    found = (
-        f"WITH new AS MATERIALIZED (SELECT _rowid_ AS place, {listed} FROM {staged}) "
-        f"SELECT new.place, {spelled} FROM main.{target} old CROSS JOIN new ON {alike}"
-    )
-    return [f"UPDATE {staged} SET {changes} FROM ({found}) found WHERE {staged}._rowid_ = found.place"]
+    # One pass over the target, with an index that SQLite builds on the staged keys. Left to itself, it makes one a row.
+    return [
+        f"WITH _tieout_new AS MATERIALIZED (SELECT _rowid_ AS place, {listed} FROM {staged}), "
+        f"_tieout_found AS MATERIALIZED (SELECT new.place, {spelled} FROM {target} old "
+        f"CROSS JOIN _tieout_new new ON {alike}) "
+        f"UPDATE {staged} SET {changes} FROM _tieout_found found WHERE {staged}._rowid_ = found.place"
+    ]
 
 
 def _plain(pair: Pair, cell: str) -> str:
@@ -39,4 +40,6 @@ def _plain(pair: Pair, cell: str) -> str:
         return moment(cell)
     if pair.either({Kind.UUID}):
         return f"lower(CASE typeof({cell}) WHEN 'blob' THEN hex({cell}) ELSE replace({cell}, '-', '') END)"
+    if pair.source.padded:
+        return f"rtrim({cell})"
     return cell if pair.target.declared or pair.target.kind is Kind.BINARY else f"({cell} || '')"

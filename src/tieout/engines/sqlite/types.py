@@ -51,6 +51,12 @@ def column(name: str, declared: str) -> Column:
     )
 
 
+def alike(source: Column) -> Column:
+    """A new column for one of SQLite's own. UUIDs that are stored as bytes stay so."""
+    kind = Kind.BINARY if source.kind is Kind.UUID and source.size else source.kind
+    return replace(source, kind=kind, nullable=True, automatic=False, generated=False)
+
+
 def type_for(source: Column) -> str:
     if source.kind is Kind.INTEGER:
         return "BIGINT" if source.signed_bits <= 64 else "DECIMAL_BLOB"
@@ -80,6 +86,8 @@ def as_found(column: Column, held: int) -> Column:
     kind = _kind_holding(column, held)
     if kind is not column.kind:
         column = replace(column, kind=kind, size=64 if kind in (Kind.INTEGER, Kind.FLOAT) else None, scale=None)
+    if kind is Kind.UUID and held == BLOB:
+        return replace(column, size=16)
     dated = kind is Kind.TEXT and not held & ~(DAY | MOMENT | FINE)
     return replace(column, dated=dated, scale=9 if held & FINE and (dated or kind in MOMENTS) else column.scale)
 
