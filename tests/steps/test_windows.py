@@ -155,3 +155,11 @@ def test_a_window_keeps_another_days_row_whose_key_differs_only_in_case(folder, 
     folder.pipeline(source, target, window="at")
     assert folder.run(date="2024-05-01").published
     assert sorted(target.rows("select k, day(at) from t")) == [("Oak", 30), ("elm", 1), ("oak", 1)]
+
+
+def test_a_look_back_into_a_column_of_dates_keeps_the_day_before(folder, database):
+    rows = "create table t(id int primary key, at {}); insert into t values (1, '2024-04-30'), (2, '2024-05-01')"
+    source, target = database("sqlite", rows.format("datetime")), database("postgres", rows.format("date"))
+    folder.pipeline(source, target, window={"column": "at", "lookback": "2h"})
+    assert folder.run(date="2024-05-01").published
+    assert ids(target) == [1, 2]

@@ -1,7 +1,9 @@
 """Rows of a table or a query."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import date, timedelta
 
 import pyarrow as pa
 
@@ -10,6 +12,7 @@ from tieout.model.selection import ROW_COUNT, Figure, Filter, Profile
 from tieout.types.column import Column, Kind, require
 
 FIGURES_PER_QUERY = 1000  # PostgreSQL allows 1,664 entries in a select list
+_TIMED = re.compile(r"\d{4}-\d\d-\d\d .*[1-9]")
 
 
 def condition(session: Session, columns: Sequence[Column], wanted: Filter) -> str:
@@ -17,7 +20,7 @@ def condition(session: Session, columns: Sequence[Column], wanted: Filter) -> st
     is_verbatim = wanted.values is not None and column.kind is Kind.TEXT
     subject = session.quote(column.name) if is_verbatim else session.ordered(column)
     tests = [
-        f"{subject} {operator} {session.value(column, bound)}"
+        f"{subject} {operator} {session.value(column, _fitted(column, bound))}"
         for operator, bound in ((">=", wanted.low), ("<", wanted.high))
         if bound is not None
     ]
@@ -25,6 +28,13 @@ def condition(session: Session, columns: Sequence[Column], wanted: Filter) -> st
         tests.append(f"{subject} IN ({', '.join(session.value(column, value) for value in wanted.values) or 'NULL'})")
     test = " AND ".join(tests) or f"{subject} IS NOT NULL"
     return f"({test} OR {subject} IS NULL)" if wanted.nulls else test
+
+
+def _fitted(column: Column, bound: str) -> str:
+    """A date is its midnight, so the first one from 22:00 on is the next day's. Some engines would drop the time."""
+    if column.kind is Kind.DATE and not column.loose and _TIMED.match(bound):
+        return str(date.fromisoformat(bound[:10]) + timedelta(days=1))
+    return bound
 
 
 @dataclass(frozen=True)
