@@ -98,10 +98,9 @@ def measure(record: RunRecord, source: Reading, target: Reading) -> TargetFacts:
     record.key = plan.key
     record.checks += [*plan.schema, row_count, duplicates, *others]
     record.left_out += plan.left_out
-    record.covered.append(
-        f"row count, duplicates, {counted(len(plan.pairs), 'null rate')}, "
-        f"{counted(len(plan.moments), 'date range')} and {counted(len(plan.amounts), 'total')}"
-    )
+    by_column = {"null rate": plan.pairs, "date range": plan.moments, "total": plan.amounts}
+    counts = (counted(len(pairs), figure) for figure, pairs in by_column.items() if pairs)
+    record.covered.append(", ".join(["row count", "duplicates", *counts]))
     if plan.settings.group_by:
         grouped, covered = figures.grouped(plan, source.scan, target.scan)
         record.checks += grouped

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
+from tieout.config.machine import spill_folder
 from tieout.errors import ConfigError, TransientError
 from tieout.reconcile.hashing import halves
 
@@ -19,7 +20,7 @@ class Spill:
     """A list of batches in a file that has no name: only this process can read it, and any exit removes it."""
 
     def __init__(self) -> None:
-        self._folder = os.environ.get("TIEOUT_SPILL_DIR") or tempfile.gettempdir()
+        self._folder = spill_folder()
         try:
             self._file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
         except OSError as error:

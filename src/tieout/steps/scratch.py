@@ -1,6 +1,5 @@
 """A private, temporary database, for rows that SQL cannot reach where they are."""
 
-import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -8,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tieout.config.address import Address
+from tieout.config.machine import spill_folder
 from tieout.engines import connect
 from tieout.engines.protocols import Source
 from tieout.engines.sql.source import SqlSource
@@ -20,7 +20,7 @@ from tieout.types.column import Pair
 
 @contextmanager
 def scratch_copy(rows: Source, engine: str) -> Iterator[SqlSource]:
-    with tempfile.TemporaryDirectory(dir=os.environ.get("TIEOUT_SPILL_DIR") or None) as folder:
+    with tempfile.TemporaryDirectory(dir=spill_folder()) as folder:
         address = Address(engine, "scratch database", str(Path(folder) / "scratch.db"))
         with closing(connect(address, write=True)) as database:
             target = database.target(destination := Destination(address.label, "rows"))
