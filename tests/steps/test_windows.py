@@ -163,3 +163,18 @@ def test_a_look_back_into_a_column_of_dates_keeps_the_day_before(folder, databas
     folder.pipeline(source, target, window={"column": "at", "lookback": "2h"})
     assert folder.run(date="2024-05-01").published
     assert ids(target) == [1, 2]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_key_that_repeats_from_day_to_day_never_removes_another_day(folder, database, engine):
+    table = "create table t(id int, day date)"
+    source = database(
+        "postgres", f"{table}; insert into t values (1, '2024-05-01'), (1, '2024-05-02'), (2, '2024-05-03')"
+    )
+    target = database(engine, f"{table}; insert into t values (1, '2024-05-01'), (2, '2024-05-01')")
+    folder.pipeline(source, target, window="day", key="id")
+    assert failed(folder.run(date="2024-05-02")) == {("storable", "id")}
+    assert folder.run(date="2024-05-03").published  # row 2 has truly moved
+    folder.pipeline(source, target, window="day", key="id, day")
+    assert folder.run(date="2024-05-02").published
+    assert ids(target) == [1, 1, 2]

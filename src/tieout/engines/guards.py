@@ -28,9 +28,13 @@ def refuse_shrinking(staging: Staging, covered: int) -> None:
 
 def refuse_altered(staging: Staging, found: Digest) -> None:
     if found != staging.digest:
+        is_repeated = staging.mode == "merge" and found.rows > staging.digest.rows
+        other_cause = (
+            "the target repeats a key" if is_repeated else "a trigger or a collation of the target altered them"
+        )
         counts = f" ({found.rows:,} rows, not {staging.digest.rows:,})" if found.rows != staging.digest.rows else ""
         raise RefusedError(
             "altered",
             f"the rows about to be published are not the rows that were compared{counts}. "
-            "Staging was changed after the checks, or a trigger or a collation of the target altered them",
+            f"Staging was changed after the checks, or {other_cause}",
         )

@@ -18,6 +18,7 @@ from tieout.reconcile.plan import Plan, make_plan, match
 from tieout.steps import storable
 from tieout.steps.job import Job
 from tieout.steps.layout import new_columns, with_kinds
+from tieout.steps.moved_rows import against_other_days
 from tieout.steps.reading import paced, read_side
 from tieout.steps.sourcing import in_the_target, open_source
 from tieout.steps.threads import Stop, ahead, together
@@ -60,6 +61,7 @@ def stage_transfer(job: Job, record: RunRecord, reading: Engine, writing: Engine
         null_keys=any(facts.nulls[name] for name in plan.key),
         parts=(replace(part, digest=after.scan.digest),),
     )
+    record.checks += against_other_days(job, reading, before, target, record.staging, stack)
 
 
 def lay_out(job: Job, source: Source, target: Target, scope: Sequence[Filter]) -> tuple[Plan, list[Pair], Staging]:

@@ -82,7 +82,7 @@ class DuckDbSession(Session):
 
     def run(self, sql: str) -> Answer:
         cursor = self._connection.execute(self._checked(sql))
-        return Answer.of(cursor.description, cursor.fetchall)
+        return Answer.of(cursor.description, cursor.fetchall) if cursor else Answer([], [])  # only comments
 
     def _checked(self, sql: str) -> str:
         """A reader that shares the writer's file could otherwise commit, and go on to write."""

@@ -87,6 +87,11 @@ class Rewrite:
             return [self._rows(self._is_staged(pattern)) for pattern in self._patterns]
         return [self._rows(self.scope)]
 
+    def displaces(self) -> bool:
+        """Whether rows outside the scope have staged keys."""
+        outside = f"{self.target} WHERE CASE WHEN {self.scope} THEN 0 ELSE 1 END = 1"
+        return any(self._count(f"{outside} AND {self._is_staged(pattern)}") for pattern in self._patterns)
+
     def _upsert(self) -> None:
         # An update frees unique values for new rows, unless it may have to point at one of them.
         for step in (self._insert_new, self._update) if self.to_itself else (self._update, self._insert_new):

@@ -11,6 +11,7 @@ from tieout.engines.protocols import DigestOf
 from tieout.engines.sql import staging_names
 from tieout.engines.sql.change import Change, commit
 from tieout.engines.sql.control import Control
+from tieout.engines.sql.rewrite import Rewrite
 from tieout.engines.sql.session import Session, TableName
 from tieout.engines.sql.source import SqlSource
 from tieout.errors import ConfigError, RefusedError, RejectedError, TieoutError, UnstorableError
@@ -88,6 +89,14 @@ class SqlTarget:
         repeated = f"(SELECT {key} FROM {staged.relation} GROUP BY {key} HAVING count(*) > 1) AS repeated"
         rows = [batch.slice(0, 1).to_pylist()[0] for batch in replace(staged, relation=repeated).read(self.key)]
         return rows[0] if rows else None
+
+    def displaces(self, staging: Staging) -> bool:
+        if not (self.table and staging.key and staging.scope) or staging.scope[0].column in (
+            *staging.key,
+            *staging.added,
+        ):
+            return False
+        return Rewrite(self.session, self.table, self.staged(staging), staging).displaces()
 
     def publish(self, staging: Staging, digest_of: DigestOf) -> None:
         self.control.prepare()
