@@ -177,3 +177,11 @@ def test_a_copy_within_an_engine_keeps_its_types(database, engine):
     assert both.rows(query.format("u") + " order by ordinal_position") == both.rows(
         query.format("t") + " order by ordinal_position"
     )
+
+
+@pytest.mark.parametrize("engine", ["mysql", "mysql_second"])
+def test_mysql_is_told_goodbye(database, engine):
+    both = database(engine, "create table t(id int)")
+    before = both.rows("show global status like 'Aborted_clients'")
+    assert_ties_out(tieout.copy(both.url, "t", both.url, "u"))
+    assert both.rows("show global status like 'Aborted_clients'") == before

@@ -6,10 +6,18 @@ from contextlib import contextmanager
 import pytest
 from faults import launcher
 from faults.ledger import SERVERS
+from support import servers
 
 from tieout.errors import TieoutError, TransientError
 
 MEGABYTE = 2**20
+
+
+@pytest.fixture(scope="module")
+def server():
+    """Servers of this file's own: the files of one that has been in use are past the cap already."""
+    with servers.postgres() as postgres, servers.mysql() as mysql:
+        yield {"postgres": postgres, "mysql": mysql}.get
 
 
 @contextmanager

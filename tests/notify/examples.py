@@ -15,9 +15,9 @@ def mismatch(pipeline="employees", **changes):
     return failing(pipeline, **changes)
 
 
-def stopped(pipeline="employees", message=REFUSED, transient=True, **changes):
+def stopped(pipeline="employees", message=REFUSED, transient=True, setup=False, **changes):
     return passing(
-        pipeline, checks=[], done=[], published=False, errors=[Fault("stage", message, transient)], **changes
+        pipeline, checks=[], done=[], published=False, errors=[Fault("stage", message, transient, setup)], **changes
     )
 
 

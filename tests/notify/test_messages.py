@@ -66,7 +66,11 @@ def test_a_fault_of_the_infrastructure_reads_differently(site, hook, error, kind
 
 def test_a_mistake_in_a_name_is_given_in_full(site, hook):
     site.end(
-        stopped(message=(error := "erp: there is no table 'employes'. Did you mean 'employees'?"), transient=False)
+        stopped(
+            message=(error := "erp: there is no table 'employes'. Did you mean 'employees'?"),
+            transient=False,
+            setup=True,
+        )
     )
     assert error in hook.shown[0] and "infrastructure" not in hook.shown[0]
 

@@ -18,6 +18,7 @@ from tieout.errors import ConfigError, suggestion
 
 Result = TypeVar("Result")
 _MODES = ("disabled", "preferred", "required", "verify_ca", "verify_identity")
+_GOODBYE_SECONDS = 0.2
 _OPTIONS = {"ssl_mode", "ssl", "ssl_ca", "ssl_cert", "ssl_key", "unix_socket", "charset"}
 
 
@@ -99,6 +100,10 @@ class Wire:
         return cursor
 
     def close(self) -> None:
+        with suppress(Exception):  # without a goodbye, the server logs an aborted connection
+            if not asyncio.all_tasks(self._loop):
+                self.connection._transport.resume_reading()
+                self.wait(asyncio.wait_for(self.connection.ensure_closed(), _GOODBYE_SECONDS))
         with suppress(Exception):
             self.connection.close()
             self.line.cut()
