@@ -34,5 +34,5 @@ def test_the_wheel_runs_the_demo(tmp_path):
         assert words in done.stdout
     pages = [Path(line.partition("file://")[2]) for line in done.stdout.splitlines()[-3:]]
     assert all(page.is_file() and page.is_relative_to(tmp_path / "mine/tieout-demo") for page in pages)
-    assert "needs attention" in pages[-1].read_text()
+    assert "Needs attention" in pages[-1].read_text()
     assert python("-m", "pytest", "-q", "mine/tieout-demo/tests").returncode == 0
