@@ -11,10 +11,10 @@ from tieout.config.connections import Connections
 from tieout.config.pipeline import EACH_TABLE, Pipeline
 from tieout.config.project import Project
 from tieout.errors import ConfigError, TieoutError, TransientError
+from tieout.model.period import Period
 from tieout.model.record import RunRecord, now
 from tieout.model.runs import Runs
 from tieout.model.selection import Progress, no_progress
-from tieout.model.window import Period
 from tieout.steps.job import Job
 
 Names: TypeAlias = str | Sequence[str]

@@ -8,10 +8,10 @@ from typer.testing import CliRunner
 from tieout.cli.alerts import register
 from tieout.errors import ConfigError
 from tieout.model.check import Check
-from tieout.model.staging import Destination, Position, Staging
+from tieout.model.staging import Destination, Staging, TargetState
 from tieout.notify.settings import read_settings
 
-STAGING = Staging(Destination("reporting", "t"), "replace", Position(), creates=False, columns=())
+STAGING = Staging(Destination("reporting", "t"), "replace", TargetState(), creates=False, columns=())
 BY_GROUP = Check("row_count", None, "fail", "5", "4", group="customer = Row 4712", example="id 4711")
 
 

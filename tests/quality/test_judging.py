@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from tieout.config.project import STARTER
 from tieout.model.check import MEASURED, Check, judge
 from tieout.model.record import RunRecord, new_run_id
-from tieout.model.tolerance import Tolerance
 from tieout.quality import Suites
+from tieout.types.tolerance import Tolerance
 
 SHIPPED = json.loads((STARTER / "expectations" / "reconciliation.json").read_text())["expectations"]
 LOST_ROWS = Check("row_count", source="1000", target="998")

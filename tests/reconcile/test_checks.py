@@ -4,7 +4,7 @@ import pytest
 from support.projects import failed
 
 from tieout.errors import TieoutError
-from tieout.reconcile import spill
+from tieout.reconcile import buckets
 
 COLUMNS = "id int, freight decimal(9,2), day date"
 BEFORE = "values (1, 100.00, '2024-05-01'), (2, 100.00, '2024-05-02')"
@@ -85,7 +85,7 @@ def test_masked_values_are_compared_but_never_kept(compared):
 
 
 def test_counts_hold_when_rows_are_spread_over_many_buckets(compared, monkeypatch):
-    monkeypatch.setattr(spill, "BUCKET_BYTES", 20_000)
+    monkeypatch.setattr(buckets, "BUCKET_BYTES", 20_000)
     before = "select i, i % 100, null from range(30000) n(i)"
     after = "select i, i % 100 + (i % 3 = 0)::int, null from range(1000, 30500) n(i) union all from (values (29999, 99, null))"
     record = compared(COLUMNS, before, after, key="id", reconcile={"samples": 6})

@@ -6,8 +6,8 @@ from support.records import DAY, failing, passing
 
 from tieout.history import Mute
 from tieout.model.check import Check
+from tieout.model.period import Period
 from tieout.model.record import Acceptance, Fault, now
-from tieout.model.window import Period
 from tieout.report.gather import gather
 
 MORNING = datetime(2024, 5, 2, 6, tzinfo=UTC)

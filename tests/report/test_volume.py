@@ -5,7 +5,7 @@ import pytest
 from support.records import DAY, passing
 
 from tieout.history import RunSummary
-from tieout.model.window import Period
+from tieout.model.period import Period
 from tieout.report.volume import unusual_volume
 
 SATURDAY, MONDAY = DAY + timedelta(days=3), DAY + timedelta(days=5)

@@ -4,8 +4,8 @@ from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 
 from tieout.model.check import Check, judge
+from tieout.model.period import Period
 from tieout.model.record import RECONCILE, Bridge, Cause, Rows, RunRecord, Sample, new_run_id
-from tieout.model.window import Period
 
 DAY = date(2024, 5, 1)
 

@@ -28,7 +28,7 @@ class NightlyReportOperator(StoppableTask):
         self.project = str(project)
 
     def execute(self, context: "Context") -> str:
-        from tieout.model.window import Period
+        from tieout.model.period import Period
         from tieout.report.links import nightly_path
         from tieout.steps.nightly import nightly_report
 

@@ -76,7 +76,7 @@ class StagedCheckOperator(SQLCheckOperator):
         self.work, self.check, self.run_id = work, check, stage.output
 
     def execute(self, context: Any) -> None:
-        from tieout.report.wording import finding
+        from tieout.model.wording import finding
 
         run_id: Any = self.run_id
         with retrying_only_what_may_pass():
@@ -112,7 +112,7 @@ class PublishOperator(PipelineTask):
         self.operator_extra_links = (RunPageLink(stage.task_id),)
 
     def execute(self, context: Any) -> None:
-        from tieout.report.wording import headline, outcome
+        from tieout.model.wording import headline, outcome
 
         if isinstance(self.part, dict) and self.part["linked"]:
             context["table"] = self.part["table"]

@@ -17,7 +17,7 @@ from tieout.config.connections import Connections
 from tieout.config.pipeline import Pipeline
 from tieout.config.project import Project
 from tieout.errors import ConfigError, TieoutError, TransientError
-from tieout.model.window import Period
+from tieout.model.period import Period
 
 if TYPE_CHECKING:
     from tieout.model.check import Check
@@ -132,7 +132,7 @@ def retrying_only_what_may_pass() -> Iterator[None]:
 
 def fail_on(checks: Iterable["Check"], log: Any) -> None:
     """Logs hold figures, and no row's values."""
-    from tieout.report.wording import finding
+    from tieout.model.wording import finding
 
     lines = [(check.status, finding(replace(check, group=check.group and "…"))) for check in checks]
     for status, line in lines:

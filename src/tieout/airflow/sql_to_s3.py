@@ -104,7 +104,7 @@ class SqlToS3Operator(StoppableTask):
 
     def execute(self, context: Any) -> str:
         from tieout.history import History
-        from tieout.report.wording import headline, outcome
+        from tieout.model.wording import headline, outcome
         from tieout.steps.recorded import run_job
 
         with retrying_only_what_may_pass():

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StringConstraints
 
 from tieout.errors import suggestion
-from tieout.model.tolerance import limit
+from tieout.types.tolerance import limit
 
 
 class Settings(BaseModel):

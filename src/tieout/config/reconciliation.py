@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from tieout.config.fields import FileName, Names, Settings, Text
-from tieout.model.tolerance import Tolerance, limit
+from tieout.types.tolerance import Tolerance, limit
 
 WHOLE = "*"  # stands for the check as a whole, beside named columns
 _COUNTS = ("row_count", "null_rate", "duplicates")

@@ -1,12 +1,12 @@
 """The reasons to refuse publishing that every engine shares."""
 
 from tieout.errors import RefusedError
-from tieout.model.staging import Digest, Position, Staging
+from tieout.model.staging import Digest, Staging, TargetState
 
 SHRINK_FROM_ROWS = 100
 
 
-def is_published(staging: Staging, current: Position) -> bool:
+def is_published(staging: Staging, current: TargetState) -> bool:
     """True if this very staging was the last one published. Refuses if another run has published since it was read."""
     if current.run_id == staging.position.run_id:
         return True

@@ -6,7 +6,7 @@ from typing import Protocol, TypeAlias
 import pyarrow as pa
 
 from tieout.model.selection import Figure, Filter, Profile, Selection
-from tieout.model.staging import Destination, Digest, Part, Position, Staging
+from tieout.model.staging import Destination, Digest, StagedTable, Staging, TargetState
 from tieout.types.column import Column
 
 
@@ -58,7 +58,7 @@ class Target(Protocol):
     def sizes_decimals(self) -> bool:
         """Whether a new decimal column needs to be told its digits."""
 
-    def position(self) -> Position: ...
+    def position(self) -> TargetState: ...
 
     def plan(self, columns: Sequence[Column], key: Sequence[str]) -> tuple[Column, ...]:
         """New columns that hold every value of these."""
@@ -69,7 +69,7 @@ class Target(Protocol):
     def definition(self, columns: Sequence[Column], key: Sequence[str]) -> str:
         """How the table would be created, to show to people."""
 
-    def load(self, staging: Staging, batches: Iterable[pa.RecordBatch]) -> Part:
+    def load(self, staging: Staging, batches: Iterable[pa.RecordBatch]) -> StagedTable:
         """Store the rows where no reader looks. Raises UnstorableError for the first value that will not go in."""
 
     def staged(self, staging: Staging) -> Source: ...

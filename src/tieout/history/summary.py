@@ -5,7 +5,7 @@ from datetime import date, datetime
 
 from tieout.model.check import null_counts
 from tieout.model.record import RunRecord
-from tieout.model.tolerance import Status
+from tieout.types.tolerance import Status
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from tieout.model.tolerance import SEVERITY, Status, Tolerance
+from tieout.types.tolerance import SEVERITY, Status, Tolerance
 from tieout.types.values import distance, number
 
 MEASURED = ("schema", "storable", "row_count", "null_rate", "duplicates", "date_range", "amount_total", "rows")

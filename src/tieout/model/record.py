@@ -8,11 +8,12 @@ from typing import Any, Literal, TypeAlias
 
 import msgspec
 
+from tieout.errors import ErrorKind, TieoutError, TransientError, kind_of
 from tieout.model.check import Check
+from tieout.model.period import Period
 from tieout.model.selection import Filter
 from tieout.model.staging import Staging
-from tieout.model.tolerance import SEVERITY, Status
-from tieout.model.window import Period
+from tieout.types.tolerance import SEVERITY, Status
 
 Mode: TypeAlias = Literal["replace", "merge", "verify"]
 RECONCILE = "reconcile"
@@ -76,10 +77,28 @@ class Acceptance:
 
 @dataclass(frozen=True)
 class Fault:
+    """An error, as a record keeps it."""
+
     step: str
     message: str  # never holds a secret, but a server's words in it may quote a value
     transient: bool = False
-    setup: bool = False  # a mistake in the settings, in Tieout's own words, which quote no value
+    setup: bool = False  # a mistake in the settings
+    kind: ErrorKind = ErrorKind.OTHER
+    place: str = ""  # the connection or store that failed
+    summary: str = ""  # never holds a row's values
+    from_airflow: bool = False  # a callback wrote it, because no task of Tieout's could
+
+    @classmethod
+    def of(cls, error: BaseException, step: str) -> "Fault":
+        if isinstance(error, TieoutError):
+            is_transient, is_setup = isinstance(error, TransientError), error.kind is ErrorKind.SETUP
+            return cls(step, str(error), is_transient, is_setup, error.kind, error.place, error.summary)
+        name, kind = type(error).__name__, kind_of(error)
+        # Its own text may hold a secret.
+        text = (
+            f"Unexpected {name}. The log has its traceback." if isinstance(error, Exception) else f"Stopped by {name}."
+        )
+        return cls(step, text, kind=kind, summary=text)
 
 
 def now() -> datetime:
@@ -136,6 +155,7 @@ class RunRecord:
     data_docs: dict[str, str] = field(default_factory=dict)  # suite to page
     staging: Staging | None = None
     split: Split | None = None
+    publishing: bool = False  # the commit has begun, and only the target knows how it ended
     published: bool = False
     accepted: Acceptance | None = None
     errors: list[Fault] = field(default_factory=list)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tieout.model.record import RunRecord
-from tieout.model.tolerance import SEVERITY, Status
+from tieout.types.tolerance import SEVERITY, Status
 
 
 @dataclass

@@ -23,14 +23,14 @@ class Digest:
 
 
 @dataclass(frozen=True)
-class Part:
+class StagedTable:
     table: str
     digest: Digest
     seal: str | None = None  # the engine's own proof that the table is untouched, where it has one
 
 
 @dataclass(frozen=True)
-class Position:
+class TargetState:
     """What was last published to a target."""
 
     generation: int = 0
@@ -50,7 +50,7 @@ class Destination:
 class Staging:
     destination: Destination
     mode: Literal["replace", "merge"]
-    position: Position  # what publishing writes: one generation after the one seen before the source was read
+    position: TargetState  # what publishing writes: one generation after the one seen before the source was read
     creates: bool
     columns: tuple[Column, ...]
     added: tuple[str, ...] = ()  # of the columns, those that the target does not have yet
@@ -60,7 +60,7 @@ class Staging:
     scope: tuple[Filter, ...] = ()  # the part of the target that a replace covers
     allow: tuple[Guard, ...] = ()
     never_shrink: bool = False
-    parts: tuple[Part, ...] = ()
+    parts: tuple[StagedTable, ...] = ()
 
     @property
     def table(self) -> str:

@@ -13,13 +13,13 @@ from jinja2.sandbox import SandboxedEnvironment
 from tieout.config.project import STARTER, Project
 from tieout.errors import TieoutError
 from tieout.model.record import now
-from tieout.model.tolerance import SEVERITY, Status
 from tieout.notify.background import Background, roughly
 from tieout.notify.facts import Facts, facts, name
 from tieout.notify.incidents import Telling
 from tieout.notify.message import Link, Message, one_line
 from tieout.notify.news import News, is_stand_in
 from tieout.report import links
+from tieout.types.tolerance import SEVERITY, Status
 
 TEMPLATES = "notifiers/templates"
 _MOST_GROUPS = 5

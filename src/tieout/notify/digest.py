@@ -7,10 +7,10 @@ from pathlib import Path
 
 from tieout.config.connections import Lookup, outside_a_task
 from tieout.config.project import Project
-from tieout.model.tolerance import Status
 from tieout.notify.delivery import log
 from tieout.notify.dispatch import Dispatch, never_raising
 from tieout.notify.message import Attachment, Link, Message, one_line
+from tieout.types.tolerance import Status
 
 LARGEST_ATTACHMENT = 5_000_000
 _MOST_LINES = 30

@@ -4,14 +4,14 @@ import shlex
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
+from tieout.model import wording
 from tieout.model.check import Check
 from tieout.model.record import RunRecord, now
-from tieout.model.tolerance import SEVERITY
 from tieout.notify.background import Background
 from tieout.notify.faults import diagnose, is_from_a_callback
 from tieout.notify.message import one_line
 from tieout.notify.news import News, is_shared, is_stand_in
-from tieout.report import wording
+from tieout.types.tolerance import SEVERITY
 
 _MOST_LINES = 6
 _LONGEST_NAME = 100

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from tieout.model.tolerance import Status
+from tieout.types.tolerance import Status
 
 Event: TypeAlias = Literal["failure", "warning", "success", "recovery", "late", "slow", "digest"]
 

@@ -13,9 +13,9 @@ from sqlalchemy import URL, Engine, event, make_url
 from tieout.config.address import Address
 from tieout.model.check import Check
 from tieout.model.sql_table import SqlTable
-from tieout.model.tolerance import Status
+from tieout.model.wording import counted
 from tieout.quality import results
-from tieout.report.wording import counted
+from tieout.types.tolerance import Status
 
 SAMPLES = 20
 EXAMPLES = 5

@@ -19,8 +19,9 @@ from markupsafe import Markup
 
 from tieout.config.project import Project
 from tieout.errors import TieoutError
+from tieout.model import wording
 from tieout.model.record import RunRecord
-from tieout.report import links, shell, wording
+from tieout.report import links, shell
 from tieout.report.gx_file import GxFile
 from tieout.report.store import open_store
 

@@ -18,9 +18,9 @@ from great_expectations.render import LegacyDiagnosticRendererType, RenderedTabl
 from great_expectations.render.renderer.renderer import renderer
 
 from tieout.errors import suggestion
+from tieout.model import wording
 from tieout.model.check import Check, judge, null_counts
-from tieout.model.tolerance import SEVERITY, Status
-from tieout.report import wording
+from tieout.types.tolerance import SEVERITY, Status
 from tieout.types.values import number, seconds
 
 MEASURES = "table.tieout_measures"

@@ -9,9 +9,9 @@ from great_expectations.data_context import AbstractDataContext
 
 from tieout.model.check import MEASURED, Check
 from tieout.model.record import RunRecord
-from tieout.model.tolerance import SEVERITY
 from tieout.quality import results
 from tieout.quality.expectations import BY_CHECK
+from tieout.types.tolerance import SEVERITY
 
 
 def judge_measures(

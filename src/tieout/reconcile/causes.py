@@ -8,23 +8,23 @@ import pyarrow.compute as pc
 
 from tieout.model.record import Cause
 from tieout.model.selection import Figure, Profile
+from tieout.reconcile.aggregator import Aggregator, decimals
+from tieout.reconcile.comparison import Comparison
 from tieout.reconcile.differences import Difference
 from tieout.reconcile.patterns import fits
-from tieout.reconcile.plan import Plan
 from tieout.reconcile.samples import shown
 from tieout.reconcile.scan import Scan
-from tieout.reconcile.tally import Tally, decimals
 from tieout.types.cells import Cells
 from tieout.types.column import Kind, Pair
 
 
 class Causes:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Comparison) -> None:
         self._plan = plan
         self._counts: Counter[tuple[str, str | None, str]] = Counter()
         self._examples: dict[tuple[str, str | None, str], str] = {}
         ends = [Figure(end, pair.name) for pair in plan.moments for end in ("min", "max", "count")]
-        self._missing_dates = Tally(ends)
+        self._missing_dates = Aggregator(ends)
         self._missing = 0
         self._missing_keys: list[Decimal] = []
         serial = plan.pair(plan.key[0]) if len(plan.key) == 1 else None

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.model.staging import Digest
+from tieout.reconcile.buckets import bucket_count, bucketed
 from tieout.reconcile.hashing import HASH, digest, hashes, identities, ranks
+from tieout.reconcile.multiset_diff import Match, match_rows
 from tieout.reconcile.scan import Scan
-from tieout.reconcile.spill import bucket_count, bucketed
-from tieout.reconcile.surplus import Standing, standings
 from tieout.types.cells import Cells
 
 
@@ -41,7 +41,7 @@ def differ(before: Cells, after: Cells) -> Cells:
 class Differences:
     def __init__(self, source: Scan, target: Scan) -> None:
         self._scans = (source, target)
-        self._standings = standings(source, target)
+        self._standings = match_rows(source, target)
         self._schema = source.schema.append(pa.field("", pa.bool_())).append(pa.field("", HASH))
 
     def by(self, key: Sequence[str]) -> Iterator[Difference]:
@@ -72,7 +72,7 @@ class Differences:
             found = self._standings[side][start : start + length]
             start += length
             if len(rows := np.flatnonzero(found)):
-                yield spill[index].take(rows), pa.array(found[rows] == Standing.REPEATED)
+                yield spill[index].take(rows), pa.array(found[rows] == Match.REPEATED)
 
     def _keyed(self, side: int, key: Sequence[str]) -> Iterator[pa.RecordBatch]:
         for batch, repeated in self._unmatched(side):

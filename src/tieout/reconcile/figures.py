@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 from tieout.engines.protocols import Source
 from tieout.model.check import Check, judge
 from tieout.model.selection import ROW_COUNT, Figure, Profile
-from tieout.model.tolerance import SEVERITY
-from tieout.reconcile.plan import Plan
+from tieout.reconcile.aggregator import Aggregator
+from tieout.reconcile.comparison import Comparison
 from tieout.reconcile.scan import Scan
-from tieout.reconcile.tally import Tally
 from tieout.types.cells import Cells
 from tieout.types.column import AMOUNTS, MOMENTS, Kind, Pair, Side
 from tieout.types.equality import canonical
+from tieout.types.tolerance import SEVERITY
 from tieout.types.values import number, plain
 
 GROUPS_KEPT = 20
@@ -25,7 +25,7 @@ GROUPS_KEPT = 20
 _SORTS_AS_TEXT = re.compile(r"\d{4}-[^B]*")
 
 
-def wanted(plan: Plan) -> list[Figure]:
+def wanted(plan: Comparison) -> list[Figure]:
     return [
         ROW_COUNT,
         *(Figure("count", pair.name) for pair in plan.pairs),
@@ -34,7 +34,7 @@ def wanted(plan: Plan) -> list[Figure]:
     ]
 
 
-def for_the_engine(plan: Plan, side: Side, table: Source) -> list[Figure]:
+def for_the_engine(plan: Comparison, side: Side, table: Source) -> list[Figure]:
     """An engine's own figures also check our reading of its rows."""
     pairs = {pair.name: pair for pair in plan.pairs}
 
@@ -49,7 +49,7 @@ def for_the_engine(plan: Plan, side: Side, table: Source) -> list[Figure]:
     return list(filter(is_exact, wanted(plan)))
 
 
-def ask(plan: Plan, side: Side, table: Source, figures: list[Figure]) -> Profile:
+def ask(plan: Comparison, side: Side, table: Source, figures: list[Figure]) -> Profile:
     pairs = {pair.name: pair for pair in plan.pairs}
     own = [figure._replace(column=figure.column and pairs[figure.column].on(side).name) for figure in figures]
     answers = table.profile(own) if figures else {}
@@ -64,12 +64,15 @@ def ask(plan: Plan, side: Side, table: Source, figures: list[Figure]) -> Profile
     ends = [figure for figure in figures if figure.function in ("min", "max")]
     odd = {figure.column for figure in ends if not _SORTS_AS_TEXT.fullmatch(found[figure] or "0000-")}
     for pair in (pair for pair in plan.pairs if pair.name in odd):
-        scan, tally = Scan([pair], side, keep=False), Tally([figure for figure in ends if figure.column == pair.name])
+        scan, tally = (
+            Scan([pair], side, keep=False),
+            Aggregator([figure for figure in ends if figure.column == pair.name]),
+        )
         found |= tally.add_all(map(scan.add, table.read(scan.reads))).profile()
     return found
 
 
-def checks(plan: Plan, source: Profile, target: Profile) -> Iterator[Check]:
+def checks(plan: Comparison, source: Profile, target: Profile) -> Iterator[Check]:
     def check(name: str, column: str | None, values: Sequence[str | None], part: str | None = None) -> Check:
         return Check(
             name, column, source=values[0], target=values[1], part=part, tolerance=plan.tolerance(name, column)
@@ -98,14 +101,14 @@ def as_amounts(pair: Pair, totals: Sequence[str | None]) -> list[str]:
     return [text if (value := number(text)) is None else f"{value:.{scale}f}" for text in texts]
 
 
-def grouped(plan: Plan, source: Scan, target: Scan) -> tuple[list[Check], str]:
+def grouped(plan: Comparison, source: Scan, target: Scan) -> tuple[list[Check], str]:
     """The worst checks of the groups that differ, and what was covered."""
     by = plan.settings.group_by
     assert by
     pair = plan.pair(by.column or by.day or "")
     tallies = []
     for scan in (source, target):
-        tallies.append(Tally(wanted(plan)))
+        tallies.append(Aggregator(wanted(plan)))
         for batch in scan.rows:
             tallies[-1].add(batch, _days(batch[pair.name], pair, plan.zone) if by.day else batch[pair.name])
     groups = sorted(tallies[0].groups | tallies[1].groups, key=str)

@@ -9,13 +9,13 @@ from tieout.engines.protocols import Source
 from tieout.model.check import Check
 from tieout.model.record import RunRecord
 from tieout.model.selection import ROW_COUNT, Figure, Profile, Progress
+from tieout.model.wording import counted
 from tieout.reconcile import figures
-from tieout.reconcile.plan import Plan
+from tieout.reconcile.aggregator import Aggregator
+from tieout.reconcile.comparison import Comparison
+from tieout.reconcile.multiset_diff import repeats
 from tieout.reconcile.rows import compare_rows
 from tieout.reconcile.scan import Scan
-from tieout.reconcile.surplus import repeats
-from tieout.reconcile.tally import Tally
-from tieout.report.wording import counted
 from tieout.types.column import Side
 
 
@@ -23,7 +23,7 @@ from tieout.types.column import Side
 class Reading:
     """One side: its rows, and the figures that its engine gave."""
 
-    plan: Plan
+    plan: Comparison
     side: Side
     table: Source
     scan: Scan
@@ -31,7 +31,7 @@ class Reading:
     tallied: Profile = field(default_factory=dict)
 
     @classmethod
-    def of(cls, plan: Plan, side: Side, table: Source, pairs: Iterable[str] | None = None) -> "Reading":
+    def of(cls, plan: Comparison, side: Side, table: Source, pairs: Iterable[str] | None = None) -> "Reading":
         chosen = plan.pairs if pairs is None else [plan.pair(name) for name in pairs]
         return cls(plan, side, table, Scan(chosen, side))
 
@@ -52,7 +52,7 @@ class Reading:
     ) -> Iterator[pa.RecordBatch]:
         """Scan the batches on their way to somewhere else."""
         # The target is tallied as it passes. If the source has the same rows, it needs no tally of its own.
-        tally = Tally(self._lacking() if self.side == "target" else [])
+        tally = Aggregator(self._lacking() if self.side == "target" else [])
         progress(step, 0, total)
         for batch in batches:
             tally.add(self.scan.add(batch))
@@ -64,13 +64,15 @@ class Reading:
     def profile(self, known: Profile | None = None) -> Profile:
         """`known` is what the same rows gave on the other side."""
         found = (known or {}) | self.tallied | self.given
-        return found | Tally([one for one in self._lacking() if one not in found]).add_all(self.scan.rows).profile()
+        return (
+            found | Aggregator([one for one in self._lacking() if one not in found]).add_all(self.scan.rows).profile()
+        )
 
     def _lacking(self) -> list[Figure]:
         return [figure for figure in figures.wanted(self.plan) if figure not in self.given]
 
 
-def columns_to_read(plan: Plan, source: Source, target: Source) -> list[str]:
+def columns_to_read(plan: Comparison, source: Source, target: Source) -> list[str]:
     """All of them, unless the row comparison is off: then only those whose figures an engine cannot give."""
     everything = [pair.name for pair in plan.pairs]
     if plan.settings.rows or plan.settings.group_by or not plan.key:

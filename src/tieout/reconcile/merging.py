@@ -9,7 +9,7 @@ from typing import Any
 
 from tieout.model.check import Check, null_counts
 from tieout.model.record import Bridge, Cause, Rows, RunRecord
-from tieout.report.wording import differences
+from tieout.model.wording import differences
 from tieout.types.values import EXACT
 
 _OF_ONE_RANGE = ("missing_tail", "missing_day")  # they speak of all missing rows, but saw only some

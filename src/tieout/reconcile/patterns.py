@@ -7,8 +7,8 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.reconcile.tally import decimals
-from tieout.report.wording import span
+from tieout.model.wording import span
+from tieout.reconcile.aggregator import decimals
 from tieout.types.cells import Cells, each, matching, places
 from tieout.types.column import CLOCKS, MOMENTS, NUMBERS, Kind, Pair
 

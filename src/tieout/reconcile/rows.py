@@ -11,15 +11,15 @@ import numpy as np
 from tieout.model.check import Check
 from tieout.model.record import Bridge, Cause, Rows
 from tieout.model.selection import Figure, Profile
-from tieout.model.tolerance import SEVERITY, Tolerance
+from tieout.model.wording import differences as in_words
+from tieout.reconcile.aggregator import Aggregator
 from tieout.reconcile.causes import Causes
+from tieout.reconcile.comparison import Comparison
 from tieout.reconcile.differences import Difference, Differences
 from tieout.reconcile.figures import as_amounts
-from tieout.reconcile.plan import Plan
 from tieout.reconcile.samples import Samples
 from tieout.reconcile.scan import Scan
-from tieout.reconcile.tally import Tally
-from tieout.report.wording import differences as in_words
+from tieout.types.tolerance import SEVERITY, Tolerance
 from tieout.types.values import EXACT, distance, number, plain
 
 
@@ -34,11 +34,11 @@ class RowComparison:
 class _Findings:
     """What one way of pairing the rows shows."""
 
-    def __init__(self, plan: Plan, differences: Iterable[Difference], causes: Causes, weight: int) -> None:
+    def __init__(self, plan: Comparison, differences: Iterable[Difference], causes: Causes, weight: int) -> None:
         self.missing = self.extra = self.changed = self.tolerated = self.warned = 0
         self.by_column: Counter[str] = Counter()
         self.samples = Samples(plan)
-        self.totals = [Tally([Figure("sum", pair.name) for pair in plan.amounts]) for _ in range(4)]
+        self.totals = [Aggregator([Figure("sum", pair.name) for pair in plan.amounts]) for _ in range(4)]
         for found in differences:
             self.missing += len(found.missing)
             self.extra += len(found.extra)
@@ -55,7 +55,7 @@ class _Findings:
                 tally.add(batch)
 
 
-def compare_rows(plan: Plan, source: Scan, target: Scan, profile: Profile) -> RowComparison:
+def compare_rows(plan: Comparison, source: Scan, target: Scan, profile: Profile) -> RowComparison:
     rows = Rows(source.digest.rows, target.digest.rows, 0, 0, 0)
     if source.digest == target.digest:
         return RowComparison(rows, _check(plan, rows, 0))
@@ -71,7 +71,7 @@ def compare_rows(plan: Plan, source: Scan, target: Scan, profile: Profile) -> Ro
     return RowComparison(rows, _check(plan, rows, found.warned), named, _bridges(plan, found.totals))
 
 
-def _check(plan: Plan, rows: Rows, warned: int) -> Check:
+def _check(plan: Comparison, rows: Rows, warned: int) -> Check:
     faults = (rows.missing or 0) + (rows.extra or 0) + (rows.changed or 0) - rows.tolerated
     return Check(
         "rows",
@@ -85,7 +85,7 @@ def _check(plan: Plan, rows: Rows, warned: int) -> Check:
     )
 
 
-def _severities(plan: Plan, difference: Difference) -> np.ndarray:
+def _severities(plan: Comparison, difference: Difference) -> np.ndarray:
     """Of each changed row: that of its worst cell."""
     worst = np.zeros(len(difference.before), np.int8)
     for name, cells in difference.changed.items():
@@ -105,7 +105,7 @@ def _severity(tolerance: Tolerance, before: str | None, after: str | None) -> in
     return SEVERITY[tolerance.status(distance(before, after), number(before) or 0)]
 
 
-def _bridges(plan: Plan, totals: list[Tally]) -> list[Bridge]:
+def _bridges(plan: Comparison, totals: list[Aggregator]) -> list[Bridge]:
     profiles, bridges = [tally.profile() for tally in totals], []
     for pair in plan.amounts:
         missing, extra, before, after = (Decimal(found[Figure("sum", pair.name)] or 0) for found in profiles)

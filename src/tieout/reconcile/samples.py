@@ -5,8 +5,8 @@ from itertools import chain, islice, zip_longest
 from os.path import commonprefix
 
 from tieout.model.record import Sample
+from tieout.reconcile.comparison import Comparison
 from tieout.reconcile.differences import Difference
-from tieout.reconcile.plan import Plan
 
 MASK = "•••"
 SHOWN_CHARACTERS = 200
@@ -22,17 +22,17 @@ def shown(*values: str | None) -> list[str | None]:
     return [value and "…" * bool(start) + value[start:end] + "…" * (len(value) > end) for value in values]
 
 
-def described(plan: Plan, row: Mapping[str, str | None]) -> str:
+def described(plan: Comparison, row: Mapping[str, str | None]) -> str:
     """'id = 7, region = north'."""
     return ", ".join(f"{name} = {'NULL' if value is None else value}" for name, value in _safe(plan, row).items())
 
 
-def _safe(plan: Plan, row: Mapping[str, str | None]) -> dict[str, str | None]:
+def _safe(plan: Comparison, row: Mapping[str, str | None]) -> dict[str, str | None]:
     return {name: MASK if name in plan.masked else shown(value)[0] for name, value in row.items()}
 
 
 class Samples:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Comparison) -> None:
         self._plan = plan
         self._found: dict[str, list[Sample]] = {"changed": [], "missing": [], "extra": []}
 

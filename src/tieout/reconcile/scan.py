@@ -6,9 +6,9 @@ import pyarrow as pa
 
 from tieout.engines.batches import text_batch
 from tieout.engines.protocols import Source
+from tieout.engines.spill import Spill
 from tieout.model.staging import Digest
 from tieout.reconcile.hashing import digest, hashes
-from tieout.reconcile.spill import Spill
 from tieout.types.column import Pair, Side
 from tieout.types.equality import canonical
 

@@ -9,12 +9,13 @@ from tieout.config.pipeline import Pipeline
 from tieout.config.project import Project, read_pipeline
 from tieout.errors import ConfigError
 from tieout.history import History, RunSummary
+from tieout.model import wording
+from tieout.model.period import Period
 from tieout.model.record import RunRecord
-from tieout.model.tolerance import SEVERITY
-from tieout.model.window import Period
-from tieout.report import cells, schedule, settings, standing, trends, wording
+from tieout.report import cells, schedule, settings, standing, trends
 from tieout.report.night import Line, Night
 from tieout.report.trends import Table, day_of
+from tieout.types.tolerance import SEVERITY
 
 GRACE = timedelta(minutes=15)  # for a run that is due to get a worker
 MAX_FINDINGS = 20

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 
 from tieout.history import Mute, RunSummary, UndeliveredAlert
-from tieout.model.tolerance import Status
+from tieout.model.wording import counted
 from tieout.report.standing import LABELS, RANK, Standing
-from tieout.report.wording import counted
+from tieout.types.tolerance import Status
 
 ATTENTION: tuple[Standing, ...] = ("fail", "error", "missing", "unfinished", "accepted")
 _WORDS: dict[Standing, tuple[str, str]] = {

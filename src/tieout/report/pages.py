@@ -5,10 +5,10 @@ from datetime import timedelta
 from tieout.config.project import Project
 from tieout.history import History
 from tieout.model.record import RunRecord
-from tieout.model.tolerance import SEVERITY
 from tieout.report import links, shell, trends
 from tieout.report.gx_file import read_gx_file
 from tieout.report.store import open_store
+from tieout.types.tolerance import SEVERITY
 
 MAX_SAMPLES = 100  # of each kind
 OPEN_CHECKS = 16  # more passing checks than this are folded away

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from croniter import CroniterError, croniter
 
 from tieout.config.pipeline import Pipeline
-from tieout.model.window import Period
+from tieout.model.period import Period
 
 
 class Slot(NamedTuple):

@@ -5,7 +5,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from tieout.report import cells, links, standing, wording
+from tieout.model import wording
+from tieout.report import cells, links, standing
 
 
 @cache

@@ -10,11 +10,11 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from tieout.model import wording
 from tieout.model.check import FIGURES, Check
 from tieout.model.record import RunRecord, Sample
 from tieout.model.runs import Runs
-from tieout.model.tolerance import SEVERITY, Status
-from tieout.report import wording
+from tieout.types.tolerance import SEVERITY, Status
 
 MARKS: dict[Status, tuple[str, str]] = {
     "pass": ("✓", "green"),

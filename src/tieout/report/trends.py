@@ -9,7 +9,8 @@ from typing import TypeAlias
 from markupsafe import Markup
 
 from tieout.history import RunSummary
-from tieout.report import cells, links, shell, standing, wording
+from tieout.model import wording
+from tieout.report import cells, links, shell, standing
 from tieout.report.charts import compact, line_chart
 
 DAYS = 30

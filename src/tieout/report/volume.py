@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from tieout.model.check import Check
 from tieout.model.record import RunRecord
-from tieout.report.wording import counted
+from tieout.model.wording import counted
 
 if TYPE_CHECKING:
     from tieout.history import RunSummary

@@ -14,9 +14,10 @@ from rich.text import Text
 from tieout.config.connections import Connections
 from tieout.config.project import Project
 from tieout.history import History
+from tieout.model import wording
+from tieout.model.period import Period
 from tieout.model.record import RunRecord, now
-from tieout.model.window import Period
-from tieout.report import links, terminal, wording
+from tieout.report import links, terminal
 from tieout.steps.dashboard import dashboard_path
 from tieout.steps.job import Job
 from tieout.steps.whole import run_pipeline

@@ -8,8 +8,8 @@ from tieout.config.project import Project
 from tieout.engines import connect
 from tieout.errors import ConfigError
 from tieout.history import History, RunSummary
+from tieout.model.period import Period
 from tieout.model.record import now
-from tieout.model.window import Period
 from tieout.steps.job import Job
 
 

@@ -12,11 +12,11 @@ from tieout.config.address import Address, without_secrets
 from tieout.config.connections import Connections
 from tieout.config.pipeline import Pipeline
 from tieout.config.reconciliation import Reconciliation
-from tieout.errors import ConfigError, TieoutError, TransientError, suggestion
+from tieout.errors import ConfigError, suggestion
+from tieout.model.period import Period
 from tieout.model.record import Fault, RunRecord, new_run_id
 from tieout.model.selection import Filter, Progress, Selection, no_progress
 from tieout.model.staging import Destination
-from tieout.model.window import Period
 from tieout.types.column import Column
 
 # PostgreSQL's array literals also start with two braces, so only a lower-case word counts.
@@ -126,15 +126,7 @@ def recording(record: RunRecord, step: str) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        record.errors.append(fault_of(error, step))
+        record.errors.append(Fault.of(error, step))
         raise
     finally:
         record.seconds[step] = round(perf_counter() - started, 3)
-
-
-def fault_of(error: BaseException, step: str) -> Fault:
-    if isinstance(error, TieoutError):
-        return Fault(step, str(error), isinstance(error, TransientError), isinstance(error, ConfigError))
-    if not isinstance(error, Exception):
-        return Fault(step, f"Stopped by {type(error).__name__}.")
-    return Fault(step, f"Unexpected {type(error).__name__}. The log has its traceback.")  # its text may hold a secret

@@ -13,12 +13,12 @@ from tieout.engines.protocols import Source
 from tieout.errors import ConfigError
 from tieout.model.record import RunRecord
 from tieout.model.selection import Filter
+from tieout.model.wording import counted
+from tieout.reconcile.comparison import Comparison
 from tieout.reconcile.differences import Differences
 from tieout.reconcile.hashing import HASH, hashes
 from tieout.reconcile.measure import Reading
-from tieout.reconcile.plan import Plan
 from tieout.reconcile.scan import Scan
-from tieout.report.wording import counted
 from tieout.steps import windows
 from tieout.steps.job import Job
 from tieout.steps.sourcing import open_source
@@ -28,7 +28,7 @@ MAX_SUSPECTS = 100_000
 KEYS_PER_QUERY = 1000
 
 
-def cutoff(job: Job, record: RunRecord, plan: Plan) -> list[Filter]:
+def cutoff(job: Job, record: RunRecord, plan: Comparison) -> list[Filter]:
     lag = job.pipeline.lag
     if lag and not plan.key:
         raise ConfigError("lag: a second look finds rows by their key, and there is none. Name one.")
@@ -72,7 +72,7 @@ def second_look(
     return _without(source, late), _without(target, late)
 
 
-def _differing_keys(plan: Plan, source: Scan, target: Scan) -> pa.RecordBatch | None:
+def _differing_keys(plan: Comparison, source: Scan, target: Scan) -> pa.RecordBatch | None:
     found = [pa.RecordBatch.from_pylist([], source.schema).select(plan.key)]
     for difference in Differences(source, target).by(plan.key):
         found += [rows.select(plan.key) for rows in (difference.missing, difference.extra, difference.before)]
@@ -81,11 +81,11 @@ def _differing_keys(plan: Plan, source: Scan, target: Scan) -> pa.RecordBatch | 
     return pa.concat_batches(found)
 
 
-def _keys(plan: Plan, batches: Sequence[pa.RecordBatch]) -> pa.Array:
+def _keys(plan: Comparison, batches: Sequence[pa.RecordBatch]) -> pa.Array:
     return pa.concat_arrays([pa.array([], HASH), *(hashes(batch.select(plan.key).columns) for batch in batches)])
 
 
-def _read_again(plan: Plan, side: Side, table: Source, suspects: pa.RecordBatch, is_mapped: bool = False) -> Scan:
+def _read_again(plan: Comparison, side: Side, table: Source, suspects: pa.RecordBatch, is_mapped: bool = False) -> Scan:
     """By key where an engine's idea of that key is surely ours, and otherwise in full."""
     first, values = plan.pair(plan.key[0]), suspects.column(0).unique().to_pylist()
     is_plain = first.source.kind is first.target.kind and first.source.kind in (Kind.INTEGER, Kind.TEXT)
@@ -103,7 +103,7 @@ def _without(reading: Reading, keys: pa.Array) -> Reading:
     return replace(reading, scan=_chosen(reading.plan, reading.scan, keys, keep=False), given={}, tallied={})
 
 
-def _chosen(plan: Plan, scan: Scan, keys: pa.Array, keep: bool) -> Scan:
+def _chosen(plan: Comparison, scan: Scan, keys: pa.Array, keep: bool) -> Scan:
     chosen = Scan(plan.pairs, scan.side)
     for batch in scan.rows:
         chosen.add_canonical(batch.filter(pc.equal(pc.is_in(_keys(plan, [batch]), keys), keep)))

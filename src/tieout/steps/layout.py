@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyarrow.compute as pc
 
 from tieout.engines.protocols import Source, Target
-from tieout.reconcile.plan import match
+from tieout.reconcile.comparison import match
 from tieout.types.cells import places
 from tieout.types.column import NUMBERS, Column, Kind
 

@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 from tieout.config.connections import Lookup, outside_a_task
 from tieout.config.project import Project
 from tieout.errors import ConfigError
+from tieout.model.period import Period
 from tieout.model.record import now
-from tieout.model.window import Period
 from tieout.notify import send_digest
 from tieout.report import retention, settings
 from tieout.report.night import ATTENTION

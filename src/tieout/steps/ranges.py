@@ -12,8 +12,8 @@ from tieout.engines.sql.source import SqlSource
 from tieout.errors import ConfigError, SnapshotLostError, TieoutError
 from tieout.model.record import Rows, RunRecord, Split, now
 from tieout.model.staging import Staging
+from tieout.model.wording import counted
 from tieout.reconcile.merging import merge_measures
-from tieout.report.wording import counted
 from tieout.steps.job import Job, recording
 from tieout.steps.publish import discard
 from tieout.steps.recorded import Steps, write_page

@@ -12,7 +12,7 @@ from tieout.engines import connect
 from tieout.engines.protocols import Source
 from tieout.engines.sql.source import SqlSource
 from tieout.errors import TieoutError, UnstorableError
-from tieout.model.staging import Destination, Position, Staging
+from tieout.model.staging import Destination, Staging, TargetState
 from tieout.steps.layout import new_columns
 from tieout.steps.transfer import converted
 from tieout.types.column import Pair
@@ -25,7 +25,7 @@ def scratch_copy(rows: Source, engine: str) -> Iterator[SqlSource]:
         with closing(connect(address, write=True)) as database:
             target = database.target(destination := Destination(address.label, "rows"))
             columns = new_columns(rows, rows.columns, target, (), {})
-            staging = Staging(destination, "replace", Position(), creates=True, columns=columns)
+            staging = Staging(destination, "replace", TargetState(), creates=True, columns=columns)
             pairs = list(map(Pair, rows.columns, columns))
             try:
                 part = target.load(staging, converted(pairs, rows.read([pair.name for pair in pairs])))

@@ -8,7 +8,7 @@ from tieout.engines.protocols import Engine, Source
 from tieout.errors import ConfigError
 from tieout.model.record import RunRecord
 from tieout.model.selection import Filter
-from tieout.reconcile.plan import Plan, refuse_odd_columns
+from tieout.reconcile.comparison import Comparison, refuse_odd_columns
 from tieout.steps import windows
 from tieout.steps.job import Job
 from tieout.steps.reshape import Reshaped
@@ -77,7 +77,7 @@ def _filter(job: Job, column: Column, watermark: str | None) -> Filter | None:
     return None if watermark is None else windows.since(incremental, column, watermark, job.period.zone)
 
 
-def in_the_target(plan: Plan, target: Sequence[Column], scope: Sequence[Filter]) -> tuple[Filter, ...]:
+def in_the_target(plan: Comparison, target: Sequence[Column], scope: Sequence[Filter]) -> tuple[Filter, ...]:
     names = {pair.name: pair.target.name for pair in plan.pairs}
     spelled_freely = {pair.name for pair in plan.pairs if pair.source.loose}
     found = []

@@ -18,9 +18,9 @@ from tieout.engines.sql.source import SqlSource
 from tieout.errors import ConfigError
 from tieout.model.check import Check, null_counts
 from tieout.model.record import RunRecord
-from tieout.model.tolerance import Status, Tolerance, limit
 from tieout.steps.checked_rows import for_sql
 from tieout.steps.job import Job
+from tieout.types.tolerance import Status, Tolerance, limit
 
 _HARMLESS = re.compile(r"[\w .:+-]*", re.ASCII)
 

@@ -8,13 +8,13 @@ from tieout.engines.protocols import Target
 from tieout.errors import UnstorableError
 from tieout.model.check import Check
 from tieout.model.staging import Staging
+from tieout.reconcile.comparison import Comparison
 from tieout.reconcile.measure import Reading, TargetFacts
-from tieout.reconcile.plan import Plan
 from tieout.reconcile.samples import MASK, described, shown
 from tieout.types.column import Kind, Pair
 
 
-def rejected(plan: Plan, copied: Sequence[Pair], error: UnstorableError) -> Check:
+def rejected(plan: Comparison, copied: Sequence[Pair], error: UnstorableError) -> Check:
     row = {pair.name: error.row[pair.target.name] for pair in copied}
     pair = next((pair for pair in copied if pair.target.name == error.column), None)
     if not pair:
@@ -36,7 +36,7 @@ def not_text(copied: Sequence[Pair], batch: pa.RecordBatch, value: bytes) -> Uns
 
 
 def against_constraints(
-    plan: Plan, target: Target, staging: Staging, staged: Reading, facts: TargetFacts
+    plan: Comparison, target: Target, staging: Staging, staged: Reading, facts: TargetFacts
 ) -> Iterator[Check]:
     """Staging has no constraints, so that every row gets there to be looked at. The target's are tested here."""
     required = [pair for pair in plan.pairs if not pair.target.nullable and not staging.creates]
@@ -55,7 +55,7 @@ def against_constraints(
         yield _failed(", ".join(pair.name for pair in own), "two rows collide on the target's primary key", example)
 
 
-def _which(plan: Plan, row: Mapping[str, str | None]) -> str:
+def _which(plan: Comparison, row: Mapping[str, str | None]) -> str:
     return f"the row where {described(plan, {name: row[name] for name in plan.key or list(row)[:4]})}"
 
 

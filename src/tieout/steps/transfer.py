@@ -12,9 +12,9 @@ from tieout.engines.sql.feedback import refuse_feedback
 from tieout.errors import ConfigError, UnstorableError
 from tieout.model.record import RunRecord
 from tieout.model.selection import Filter
-from tieout.model.staging import Position, Staging
+from tieout.model.staging import Staging, TargetState
+from tieout.reconcile.comparison import Comparison, match, plan_comparison
 from tieout.reconcile.measure import Reading, measure
-from tieout.reconcile.plan import Plan, make_plan, match
 from tieout.steps import storable
 from tieout.steps.job import Job
 from tieout.steps.layout import new_columns, with_kinds
@@ -56,7 +56,7 @@ def stage_transfer(job: Job, record: RunRecord, reading: Engine, writing: Engine
     record.checks += storable.against_constraints(plan, target, staging, after, facts)
     record.staging = replace(
         staging,
-        position=Position(position.generation + 1, record.id, next_watermarks(job, record, position, before)),
+        position=TargetState(position.generation + 1, record.id, next_watermarks(job, record, position, before)),
         key=() if facts.repeated else staging.key,
         null_keys=any(facts.nulls[name] for name in plan.key),
         parts=(replace(part, digest=after.scan.digest),),
@@ -64,7 +64,9 @@ def stage_transfer(job: Job, record: RunRecord, reading: Engine, writing: Engine
     record.checks += against_other_days(job, reading, before, target, record.staging, stack)
 
 
-def lay_out(job: Job, source: Source, target: Target, scope: Sequence[Filter]) -> tuple[Plan, list[Pair], Staging]:
+def lay_out(
+    job: Job, source: Source, target: Target, scope: Sequence[Filter]
+) -> tuple[Comparison, list[Pair], Staging]:
     """What is compared, what is copied, and the staging that is to hold it."""
     pipeline = job.pipeline
     assert pipeline.mode != "verify"
@@ -73,9 +75,9 @@ def lay_out(job: Job, source: Source, target: Target, scope: Sequence[Filter]) -
 
     settings = job.reconciliation([*source.columns, *(target.columns or ())])
 
-    def plan_for(columns: Sequence[Column]) -> Plan:
+    def plan_for(columns: Sequence[Column]) -> Comparison:
         key = pipeline.key and (*pipeline.key, *filter(None, [pipeline.target.partition]))
-        return make_plan(source.columns, columns, key, (source.key, target.key), settings, job.period.zone)
+        return plan_comparison(source.columns, columns, key, (source.key, target.key), settings, job.period.zone)
 
     if target.columns is None:
         columns = added = new_columns(
@@ -92,7 +94,7 @@ def lay_out(job: Job, source: Source, target: Target, scope: Sequence[Filter]) -
     staging = Staging(
         job.destination,
         pipeline.mode,
-        Position(),
+        TargetState(),
         creates=target.columns is None,
         columns=tuple(pair.target for pair in copied),
         added=() if target.columns is None else tuple(column.name for column in added),

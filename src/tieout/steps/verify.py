@@ -7,8 +7,8 @@ from functools import reduce
 from tieout.engines.protocols import Engine, Source
 from tieout.model.record import RunRecord
 from tieout.model.selection import Filter
+from tieout.reconcile.comparison import plan_comparison, refuse_odd_columns
 from tieout.reconcile.measure import Reading, columns_to_read, measure
-from tieout.reconcile.plan import make_plan, refuse_odd_columns
 from tieout.steps import lag
 from tieout.steps.job import Job
 from tieout.steps.reading import read_side
@@ -27,7 +27,7 @@ def stage_verification(job: Job, record: RunRecord, reading: Engine, other: Engi
     refuse_odd_columns(whole.columns, record.target)
     keys = (source.key, whole.key)
     settings = job.reconciliation([*source.columns, *whole.columns])
-    plan = make_plan(source.columns, whole.columns, pipeline.key, keys, settings, job.period.zone)
+    plan = plan_comparison(source.columns, whole.columns, pipeline.key, keys, settings, job.period.zone)
     cutoff = lag.cutoff(job, record, plan)
     record.scope = in_the_target(plan, whole.columns, scope)
     own = in_the_target(plan, whole.columns, [*cutoff, *filter(None, [job.range])])

@@ -5,9 +5,9 @@ import pyarrow.compute as pc
 from tieout.config.naming import Naming
 from tieout.errors import ConfigError
 from tieout.model.record import RunRecord
-from tieout.model.staging import Position
+from tieout.model.staging import TargetState
+from tieout.reconcile.aggregator import decimals
 from tieout.reconcile.measure import Reading
-from tieout.reconcile.tally import decimals
 from tieout.steps import windows
 from tieout.steps.job import Job
 from tieout.types.cells import matching
@@ -20,7 +20,7 @@ def watermark_name(job: Job) -> str:
     return f"{job.pipeline.name}.{incremental.column}" if incremental else ""
 
 
-def next_watermarks(job: Job, record: RunRecord, position: Position, source: Reading) -> dict[str, str]:
+def next_watermarks(job: Job, record: RunRecord, position: TargetState, source: Reading) -> dict[str, str]:
     incremental = job.pipeline.incremental
     if not incremental or job.backfill:  # a chosen day says nothing of the days around it
         return position.watermarks

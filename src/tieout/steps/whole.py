@@ -8,11 +8,11 @@ from dataclasses import replace
 from tieout.config.project import Project
 from tieout.errors import TieoutError
 from tieout.history import History
-from tieout.model.record import RunRecord, now
+from tieout.model.record import Fault, RunRecord, now
 from tieout.model.runs import Runs
 from tieout.quality import Suites
 from tieout.steps.afterwards import afterwards
-from tieout.steps.job import Job, fault_of
+from tieout.steps.job import Job
 from tieout.steps.linked import linked_groups, publish_together
 from tieout.steps.recorded import Steps, run_job, write_page
 from tieout.steps.tables import delay, is_done, list_tables
@@ -85,7 +85,7 @@ def noting(project: Project, runs: Runs, job: Job, step: str) -> Iterator[None]:
     try:
         yield
     except TieoutError as error:
-        record = replace(job.new_record(), part=step, required=[], errors=[fault_of(error, step)], finished_at=now())
+        record = replace(job.new_record(), part=step, required=[], errors=[Fault.of(error, step)], finished_at=now())
         History(project.history_url).add(record)
         runs.records.append(record)
         raise

@@ -9,11 +9,11 @@ from tieout.config.connections import Connections
 from tieout.config.machine import spill_folder
 from tieout.config.pipeline import Pipeline
 from tieout.config.project import Project
-from tieout.engines.sql.patience import answer_seconds, lock_seconds
+from tieout.engines.sql.timeouts import answer_seconds, lock_seconds
 from tieout.errors import ConfigError, TieoutError
 from tieout.history import History
+from tieout.model.period import Period
 from tieout.model.record import now
-from tieout.model.window import Period
 from tieout.notify.settings import SETTINGS_FILE, read_settings
 from tieout.quality.suites import check_suite
 from tieout.report import settings, store

@@ -27,13 +27,13 @@ from tieout.steps.direct import copy_one
 from tieout.steps.job import Job
 from tieout.steps.recorded import run_job
 from tieout.steps.tables import list_tables
-from tieout.upkeep.planting import CLEAN, PLANTED, Fault, faults
+from tieout.upkeep.planting import CLEAN, PLANTED, PlantedFault, faults
 
 _OF_THE_TRANSFER = ("window", "incremental", "lag", "names", "transform", "split", "values", "then", "limits")
 
 
 @dataclass(frozen=True)
-class Outcome:
+class DrillResult:
     fault: str
     column: str | None
     result: Literal["stopped", "warned", "missed", "not planted"]
@@ -44,7 +44,7 @@ class Outcome:
 class Drill:
     source: str
     rows: int
-    outcomes: list[Outcome]
+    outcomes: list[DrillResult]
     left_out: list[str]
     alerts: list[Trial]
 
@@ -63,7 +63,7 @@ def drill(project: Project, whole: Job, part: str | None = None, alert: bool = T
         with _scratch(job, url) as database:
             planned = list(faults(database.source(Selection(CLEAN)), copied.key, job.pipeline.reconcile))
         trial, suites = _comparison(job, url, copied.key), Suites(project)
-        baseline = _tried(project, trial, suites, Fault("none", None, f"SELECT count(*) FROM {PLANTED}"))
+        baseline = _tried(project, trial, suites, PlantedFault("none", None, f"SELECT count(*) FROM {PLANTED}"))
         assert baseline
         trial, left_out = _without_the_unusable(trial, baseline)
         outcomes = []
@@ -126,7 +126,7 @@ def _comparison(job: Job, url: str, key: tuple[str, ...]) -> Job:
     return replace(job, pipeline=pipeline, progress=no_progress)
 
 
-def _tried(project: Project, trial: Job, suites: Suites, fault: Fault) -> RunRecord | None:
+def _tried(project: Project, trial: Job, suites: Suites, fault: PlantedFault) -> RunRecord | None:
     """None if the fault found no row to change."""
     if not fault.statement:
         return None
@@ -154,15 +154,15 @@ def _without_the_unusable(trial: Job, baseline: RunRecord) -> tuple[Job, list[st
     return replace(trial, pipeline=pipeline), list(dict.fromkeys(left_out))
 
 
-def _outcome(fault: Fault, record: RunRecord | None, baseline: RunRecord) -> Outcome:
+def _outcome(fault: PlantedFault, record: RunRecord | None, baseline: RunRecord) -> DrillResult:
     if not record:
-        return Outcome(fault.name, fault.column, "not planted")
+        return DrillResult(fault.name, fault.column, "not planted")
     known = {(_named(check), check.column, check.status) for check in baseline.checks}
     new = [check for check in record.checks if (_named(check), check.column, check.status) not in known]
     for status, result in (("fail", "stopped"), ("warn", "warned")):
         if by := list(dict.fromkeys(_named(check) for check in new if check.status == status)):
-            return Outcome(fault.name, fault.column, result, by)  # type: ignore[arg-type]
-    return Outcome(fault.name, fault.column, "missed")
+            return DrillResult(fault.name, fault.column, result, by)  # type: ignore[arg-type]
+    return DrillResult(fault.name, fault.column, "missed")
 
 
 def _named(check: Check) -> str:

@@ -15,17 +15,17 @@ _FIRST_ROW = f"rowid = (SELECT min(rowid) FROM {PLANTED} WHERE {{}})"
 
 
 @dataclass(frozen=True)
-class Fault:
+class PlantedFault:
     name: str
     column: str | None = None
     statement: str | None = None  # None where the table has nothing to plant it in
 
 
-def faults(rows: SqlSource, key: tuple[str, ...], settings: Reconciliation) -> Iterator[Fault]:
+def faults(rows: SqlSource, key: tuple[str, ...], settings: Reconciliation) -> Iterator[PlantedFault]:
     """One of each kind in a column that is checked strictly, and one in every column that the settings let off."""
     first = _FIRST_ROW.format("true")
-    yield Fault("lost row", None, f"DELETE FROM {PLANTED} WHERE {first}")
-    yield Fault("duplicate", None, f"INSERT INTO {PLANTED} SELECT * FROM {PLANTED} WHERE {first}")
+    yield PlantedFault("lost row", None, f"DELETE FROM {PLANTED} WHERE {first}")
+    yield PlantedFault("duplicate", None, f"INSERT INTO {PLANTED} SELECT * FROM {PLANTED} WHERE {first}")
     counts = rows.profile([Figure("count", column.name) for column in rows.columns])
     filled = [column for column in rows.columns if int(counts[Figure("count", column.name)] or 0)]
     filled.sort(key=lambda column: column.name in key)
@@ -43,7 +43,7 @@ def faults(rows: SqlSource, key: tuple[str, ...], settings: Reconciliation) -> I
     for name, columns, change in kinds:
         lenient = [column for column in columns if column.name.casefold() in let_off]
         chosen = [column for column in columns if column not in lenient][:1] + lenient
-        yield from [_in_a_value(rows.session, name, column, change) for column in chosen] or [Fault(name)]
+        yield from [_in_a_value(rows.session, name, column, change) for column in chosen] or [PlantedFault(name)]
 
 
 def _let_off(settings: Reconciliation) -> set[str]:
@@ -51,8 +51,8 @@ def _let_off(settings: Reconciliation) -> set[str]:
     return {name.casefold() for name in (*settings.ignore, *settings.mask, *tolerated)}
 
 
-def _in_a_value(session: Session, name: str, column: Column, change: str) -> Fault:
+def _in_a_value(session: Session, name: str, column: Column, change: str) -> PlantedFault:
     quoted = session.quote(column.name)
     changed = change.format(quoted)
     row = _FIRST_ROW.format(f"{quoted} IS DISTINCT FROM TRY_CAST({changed} AS {column.declared})")
-    return Fault(name, column.name, f"UPDATE {PLANTED} SET {quoted} = {changed} WHERE {row}")
+    return PlantedFault(name, column.name, f"UPDATE {PLANTED} SET {quoted} = {changed} WHERE {row}")

@@ -15,8 +15,8 @@ from tieout.config.address import Address
 from tieout.engines.batches import text_batch
 from tieout.engines.duckdb import types
 from tieout.engines.sql.embedded import file_identity, located
-from tieout.engines.sql.patience import Watch
 from tieout.engines.sql.session import Answer, Reference, Session, Table, TableName, lock_seconds
+from tieout.engines.sql.timeouts import Watchdog
 from tieout.errors import ConfigError, RejectedError, TieoutError, TransientError
 from tieout.model.selection import Figure
 from tieout.types.cells import without_utc_mark
@@ -58,7 +58,7 @@ class DuckDbSession(Session):
 
     def reader(self) -> Session:
         reader = copy.copy(self)
-        reader._connection, reader.watch = self._connection.cursor(), Watch(reader.abort)
+        reader._connection, reader.watch = self._connection.cursor(), Watchdog(reader.abort)
         reader._write = False
         reader.execute(*_SETTINGS, *self.begin_reading)
         return reader

@@ -10,7 +10,7 @@ import msgspec
 from tieout.config.files import Format
 from tieout.engines.files.store import MissingError, Store, content_hash
 from tieout.errors import ConfigError
-from tieout.model.staging import Position
+from tieout.model.staging import TargetState
 from tieout.types.column import Column
 
 Document = TypeVar("Document")
@@ -42,7 +42,7 @@ class Manifest:
     layout: Layout
     files: tuple[Entry, ...]
     key: tuple[str, ...] = ()
-    position: Position = field(default_factory=Position)
+    position: TargetState = field(default_factory=TargetState)
 
 
 def read(store: Store, name: str, shape: type[Document]) -> Document | None:

@@ -23,7 +23,7 @@ from tieout.engines.files.streams import File
 from tieout.engines.protocols import DigestOf
 from tieout.engines.sql import staging_names
 from tieout.errors import ConfigError, RefusedError, TieoutError
-from tieout.model.staging import Digest, Part, Position, Staging
+from tieout.model.staging import Digest, StagedTable, Staging, TargetState
 from tieout.types.column import Column, Kind, require
 
 _LISTING = "listing"  # a staging's own manifest. Staged files have no suffix, so no glob or event filter takes them
@@ -41,9 +41,9 @@ class FileTarget:
         self.sizes_decimals = self.format == "parquet"
         self._work = name.beside(WORK_FOLDER)
 
-    def position(self) -> Position:
+    def position(self) -> TargetState:
         published = self.output.manifest()
-        return published.position if published else Position()
+        return published.position if published else TargetState()
 
     def plan(self, columns: Sequence[Column], key: Sequence[str]) -> tuple[Column, ...]:
         # Text keeps the source's spelling, however loose. Parquet gives each value one spelling.
@@ -62,7 +62,7 @@ class FileTarget:
         lines = (f"  {c.name} {stored_as(c) if self.format == 'parquet' else c.declared}" for c in columns)
         return "\n".join([f"{self.name} ({self.format})", *lines])
 
-    def load(self, staging: Staging, batches: Iterable[pa.RecordBatch]) -> Part:
+    def load(self, staging: Staging, batches: Iterable[pa.RecordBatch]) -> StagedTable:
         if staging.mode == "merge":
             raise ConfigError(
                 f"{self.name}: a file is replaced whole, and cannot be merged into. "
@@ -92,7 +92,7 @@ class FileTarget:
             with suppress(TieoutError):
                 self._drop(folder.__eq__)
             raise
-        return Part(folder, Digest(), seal)
+        return StagedTable(folder, Digest(), seal)
 
     def staged(self, staging: Staging) -> RowSource:
         listing, names = self._listing(staging)

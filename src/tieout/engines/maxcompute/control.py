@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tieout.engines.maxcompute.project import PREFIX, Project, quote
-from tieout.model.staging import Position
+from tieout.model.staging import TargetState
 
 NAME = f"{PREFIX}control"
 _CREATE = (
@@ -17,16 +17,16 @@ class Control:
     project: Project
     target: str
 
-    def read(self) -> tuple[Position, bool]:
+    def read(self) -> tuple[TargetState, bool]:
         """The position, and whether its run got to the end of publishing."""
         table = self.project.table(NAME)
         with self.project.errors():
             if table and table.exist_partition(self._partition):
                 for record in table.open_reader(self._partition, reopen=True):
-                    return Position(record["generation"], record["run_id"]), record["finished"]
-        return Position(), False
+                    return TargetState(record["generation"], record["run_id"]), record["finished"]
+        return TargetState(), False
 
-    def write(self, position: Position, finished: bool) -> None:
+    def write(self, position: TargetState, finished: bool) -> None:
         if not (table := self.project.table(NAME)):
             self.project.execute(_CREATE)
             table = self.project.table(NAME)

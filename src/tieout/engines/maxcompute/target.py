@@ -15,7 +15,7 @@ from tieout.engines.maxcompute.source import TableSource
 from tieout.engines.protocols import DigestOf
 from tieout.engines.sql import staging_names
 from tieout.errors import ConfigError, RefusedError, TieoutError, UnstorableError
-from tieout.model.staging import Destination, Digest, Part, Position, Staging
+from tieout.model.staging import Destination, Digest, StagedTable, Staging, TargetState
 from tieout.types.column import Column
 
 
@@ -39,7 +39,7 @@ class TableTarget:
                 "target.partition must name its one partition column, or be left out if it has none."
             )
 
-    def position(self) -> Position:
+    def position(self) -> TargetState:
         return self._control.read()[0]
 
     def plan(self, columns: Sequence[Column], key: Sequence[str]) -> tuple[Column, ...]:
@@ -53,7 +53,7 @@ class TableTarget:
         partitioned = f" PARTITIONED BY ({quote(self._partition)} string)" if self._partition else ""
         return f"CREATE TABLE {quote(self._name)} {ordinary}{partitioned}"
 
-    def load(self, staging: Staging, batches: Iterable[pa.RecordBatch]) -> Part:
+    def load(self, staging: Staging, batches: Iterable[pa.RecordBatch]) -> StagedTable:
         self._clause(staging)  # refuses before any row moves
         types.refuse_inexact(staging.columns)
         name = staging_names.new_name(self._name).removeprefix("_")
@@ -67,7 +67,7 @@ class TableTarget:
         except Exception:
             self._drop([name])
             raise
-        return Part(name, Digest())
+        return StagedTable(name, Digest())
 
     def staged(self, staging: Staging) -> TableSource:
         (part,) = staging.parts

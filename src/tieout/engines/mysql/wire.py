@@ -12,8 +12,8 @@ from asyncmy.constants import CLIENT
 from asyncmy.cursors import SSCursor
 
 from tieout.config.address import Address
-from tieout.engines.sql.patience import Line
 from tieout.engines.sql.session import CONNECT_SECONDS
+from tieout.engines.sql.timeouts import SocketHandle
 from tieout.errors import ConfigError, suggestion
 
 Result = TypeVar("Result")
@@ -57,7 +57,7 @@ class Wire:
         except Exception:
             self._loop.close()
             raise
-        self.line = Line(self.connection._transport.get_extra_info("socket").fileno())
+        self.line = SocketHandle(self.connection._transport.get_extra_info("socket").fileno())
 
     async def _connect(self, address: Address) -> _Connection:
         connection = _Connection(  # type: ignore[no-untyped-call]

@@ -11,8 +11,8 @@ import pyarrow as pa
 from tieout.config.address import Address
 from tieout.engines.postgres import sequences, spellings, types
 from tieout.engines.postgres.copy import copy_in, copy_out
-from tieout.engines.sql.patience import Line
 from tieout.engines.sql.session import CONNECT_SECONDS, Answer, Reference, Session, Table, TableName, lock_seconds
+from tieout.engines.sql.timeouts import SocketHandle
 from tieout.errors import ConfigError, RejectedError, TieoutError, TransientError
 from tieout.model.selection import Figure
 from tieout.types.column import Column, Kind, Pair
@@ -67,7 +67,7 @@ class PostgresSession(Session):
     def __init__(self, address: Address, write: bool = False) -> None:
         super().__init__(address)
         self._write = write
-        self._line: Line | None = None
+        self._line: SocketHandle | None = None
         given = address.known_options({option.keyword.decode() for option in psycopg.pq.Conninfo.get_defaults()})
         login = {"host": address.host, "port": address.port, "user": address.user, "password": address.password}
         self._options: dict[str, Any] = {
@@ -82,7 +82,7 @@ class PostgresSession(Session):
         with self.errors():
             self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **self._options)
         settings = _SETTINGS | {"lock_timeout": f"{lock_seconds()}s"}
-        self._line = Line(self._connection.fileno())
+        self._line = SocketHandle(self._connection.fileno())
         self.execute("SELECT " + ", ".join(f"set_config('{name}', '{to}', false)" for name, to in settings.items()))
         with suppress(TieoutError):  # ends the statement of a client that is gone; not before 14, nor on Windows
             self.execute("SET client_connection_check_interval = '1s'")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from tieout.engines.sql.session import Session, TableName
 from tieout.engines.sql.staging_names import PREFIX
 from tieout.errors import RejectedError, TieoutError
-from tieout.model.staging import Position
+from tieout.model.staging import TargetState
 from tieout.types.column import Column, Kind
 
 NAME = f"{PREFIX}control"
@@ -33,8 +33,8 @@ class Control:
     def _mine(self) -> str:
         return f"target = {self.session.literal(self.target)}"
 
-    def read(self) -> Position:
-        return (self._exists() and self._row()) or Position()
+    def read(self) -> TargetState:
+        return (self._exists() and self._row()) or TargetState()
 
     def prepare(self) -> None:
         """Outside the publishing transaction, so that there is a row to lock inside it."""
@@ -50,11 +50,11 @@ class Control:
             with suppress(RejectedError):
                 session.execute(f"INSERT INTO {self._table} VALUES ({session.literal(self.target)}, 0, NULL, '{{}}')")
 
-    def lock(self) -> Position:
+    def lock(self) -> TargetState:
         self.session.execute(f"UPDATE {self._table} SET generation = generation WHERE {self._mine}")
-        return self._row() or Position()
+        return self._row() or TargetState()
 
-    def write(self, position: Position) -> None:
+    def write(self, position: TargetState) -> None:
         run_id, watermarks = map(self.session.literal, (position.run_id or "", json.dumps(position.watermarks)))
         changes = f"generation = {position.generation}, run_id = {run_id}, watermarks = {watermarks}"
         self.session.execute(f"UPDATE {self._table} SET {changes} WHERE {self._mine}")
@@ -62,6 +62,6 @@ class Control:
     def _exists(self) -> bool:
         return NAME in self.session.table_names(self.schema)
 
-    def _row(self) -> Position | None:
+    def _row(self) -> TargetState | None:
         rows = self.session.execute(f"SELECT generation, run_id, watermarks FROM {self._table} WHERE {self._mine}")
-        return next((Position(int(number), run_id, json.loads(marks)) for number, run_id, marks in rows), None)
+        return next((TargetState(int(number), run_id, json.loads(marks)) for number, run_id, marks in rows), None)

@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from tieout.config.address import Address
 from tieout.engines.sql import staging_names
-from tieout.engines.sql.patience import Watch
-from tieout.engines.sql.patience import lock_seconds as lock_seconds
+from tieout.engines.sql.timeouts import Watchdog
+from tieout.engines.sql.timeouts import lock_seconds as lock_seconds
 from tieout.errors import ConfigError, TieoutError, TransientError
 from tieout.model.selection import Figure
 from tieout.types.column import Column, Kind, Pair
@@ -101,7 +101,7 @@ class Session(ABC):
 
     def __init__(self, address: Address) -> None:
         self.address = address
-        self.watch = Watch(self.abort)
+        self.watch = Watchdog(self.abort)
 
     @abstractmethod
     def close(self) -> None: ...

@@ -15,7 +15,7 @@ from tieout.engines.sql.rewrite import Rewrite
 from tieout.engines.sql.session import Session, TableName
 from tieout.engines.sql.source import SqlSource
 from tieout.errors import ConfigError, RefusedError, RejectedError, TieoutError, UnstorableError
-from tieout.model.staging import Destination, Digest, Part, Position, Staging
+from tieout.model.staging import Destination, Digest, StagedTable, Staging, TargetState
 from tieout.types.column import Column
 
 
@@ -35,7 +35,7 @@ class SqlTarget:
         self.identity = self.table.identity if self.table else None
         self.sizes_decimals = session.sizes_decimals
 
-    def position(self) -> Position:
+    def position(self) -> TargetState:
         found = self.control.read()
         if found.watermarks and not self._has_rows():  # the rows that they stood for were dropped or truncated
             return replace(found, watermarks={})
@@ -54,7 +54,7 @@ class SqlTarget:
     def definition(self, columns: Sequence[Column], key: Sequence[str]) -> str:
         return self._create("CREATE TABLE", self.name, columns, key)
 
-    def load(self, staging: Staging, batches: Iterable[pa.RecordBatch]) -> Part:
+    def load(self, staging: Staging, batches: Iterable[pa.RecordBatch]) -> StagedTable:
         self._drop(staging_names.is_abandoned)
         table = TableName(self.schema, staging_names.new_name(str(self.name)))
         # A table that may be renamed into place must survive a crash.
@@ -76,7 +76,7 @@ class SqlTarget:
             if isinstance(error, RejectedError) and batch is not None and self._rejection(staging.columns, batch):
                 raise self._culprit(staging.columns, batch) from None
             raise
-        return Part(table.name, Digest(), seal)
+        return StagedTable(table.name, Digest(), seal)
 
     def staged(self, staging: Staging) -> SqlSource:
         tables = [self.session.qualified(TableName(self.schema, part.table)) for part in staging.parts]

@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from tieout.model.tolerance import Status
 from tieout.notify.channels.setup import Setup
 from tieout.notify.channels.webhook import post
 from tieout.notify.message import Message, clip, fitted, spelled_out
+from tieout.types.tolerance import Status
 
 _COLOURS: dict[Status, str] = {"pass": "Good", "warn": "Warning", "fail": "Attention", "error": "Attention"}
 _MOST_LINES = 45

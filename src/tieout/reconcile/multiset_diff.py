@@ -7,22 +7,22 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from tieout.reconcile.buckets import bucket_count, bucketed
 from tieout.reconcile.hashing import HASH, halves, hashes, identities, ranks
 from tieout.reconcile.scan import Scan
-from tieout.reconcile.spill import bucket_count, bucketed
 
 _NUMBERED = pa.schema([("row", pa.int64()), ("hash", HASH)])
 _SLOTS = 2**20
 _ENTRY_BYTES = 100  # of memory, while a bucket is in a hash table
 
 
-class Standing(IntEnum):
+class Match(IntEnum):
     MATCHED = 0
     UNMATCHED = 1
     REPEATED = 2  # the other side has this very row, but fewer times
 
 
-def standings(source: Scan, target: Scan) -> list[NDArray[np.uint8]]:
+def match_rows(source: Scan, target: Scan) -> list[NDArray[np.uint8]]:
     """Each row's standing, for each side."""
     scans = (source, target)
     found = [np.zeros(scan.digest.rows, np.uint8) for scan in scans]
@@ -37,7 +37,7 @@ def standings(source: Scan, target: Scan) -> list[NDArray[np.uint8]]:
             twins = other[numbers[side][suspects]]
             beyond = ranks(numbers[side][suspects]) >= twins
             rows = both[side]["row"].to_numpy()[suspects[beyond]]
-            found[side][rows] = np.where(twins[beyond], Standing.REPEATED, Standing.UNMATCHED)
+            found[side][rows] = np.where(twins[beyond], Match.REPEATED, Match.UNMATCHED)
     return found
 
 

@@ -30,7 +30,7 @@ def _seconds(variable: str, default: int) -> int:
     return int(setting)
 
 
-class Watch:
+class Watchdog:
     """Lets one thread at a time use a connection, and aborts a call that takes too long."""
 
     def __init__(self, abort: Callable[[], None]) -> None:
@@ -64,7 +64,7 @@ class Watch:
         self._abort()
 
 
-class Line:
+class SocketHandle:
     """A second handle on a driver's socket. Cutting it wakes whichever thread waits there."""
 
     def __init__(self, descriptor: int) -> None:

@@ -31,7 +31,7 @@ def decimals(cells: Cells) -> Cells:
     return narrow.cast(pa.decimal128(38, scale) if length + scale <= 30 else pa.decimal256(76, scale))
 
 
-class Tally:
+class Aggregator:
     def __init__(self, figures: Sequence[Figure]) -> None:
         self._figures = figures
         self._groups: dict[str | None, dict[Figure, Any]] = defaultdict(dict)
@@ -55,7 +55,7 @@ class Tally:
         if len(self._groups) > MAX_GROUPS:
             raise ConfigError(f"reconcile.group_by: more than the limit of {MAX_GROUPS:,} groups.")
 
-    def add_all(self, batches: Iterable[pa.RecordBatch]) -> "Tally":
+    def add_all(self, batches: Iterable[pa.RecordBatch]) -> "Aggregator":
         """Two at a time: Arrow does the work, and lets go of the interpreter."""
         remaining = iter(batches if self._figures else ())
         with ThreadPoolExecutor(2) as pool:

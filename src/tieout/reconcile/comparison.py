@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from tieout.config.reconciliation import WHOLE, Reconciliation
 from tieout.errors import ConfigError
 from tieout.model.check import Check
-from tieout.model.tolerance import Tolerance
 from tieout.types.column import AMOUNTS, MOMENTS, Column, Kind, Pair, find, require
+from tieout.types.tolerance import Tolerance
 
 MAX_COLUMNS = 4096
 
 
 @dataclass(frozen=True)
-class Plan:
+class Comparison:
     pairs: tuple[Pair, ...]  # columns go by the source's names from here on
     key: tuple[str, ...]
     settings: Reconciliation
@@ -69,14 +69,14 @@ def _only(unmatched: Sequence[Column], free: Sequence[Column], column: Column) -
     return find(free, column.name) if is_alone else None
 
 
-def make_plan(
+def plan_comparison(
     source: Sequence[Column],
     target: Sequence[Column],
     key: Sequence[str] | None,
     primary_keys: tuple[Sequence[str], Sequence[str]],
     settings: Reconciliation,
     zone: str = "UTC",
-) -> Plan:
+) -> Comparison:
     """With no `key`, the source's primary key serves, or else the target's, if its columns are compared."""
     both = [*source, *(column for column in target if not find(source, column.name))]
     ignored = {require(both, name, "reconcile.ignore").name for name in settings.ignore}
@@ -95,7 +95,7 @@ def make_plan(
     left_out += [f"{column.name} (only in the target)" for column in own]
     left_out += [f"totals and date ranges of {name} (masked)" for name in sorted(masked)]
     chosen = _key(pairs, source, key, primary_keys)
-    plan = Plan(pairs, chosen, settings, masked, _schema(source, target, absent, own), tuple(left_out), zone)
+    plan = Comparison(pairs, chosen, settings, masked, _schema(source, target, absent, own), tuple(left_out), zone)
     _refuse_idle_settings(plan)
     return plan
 
@@ -133,7 +133,7 @@ def _schema(
     return tuple(checks) or (agreeing,)
 
 
-def _refuse_idle_settings(plan: Plan) -> None:
+def _refuse_idle_settings(plan: Comparison) -> None:
     """A tolerance that applies to nothing is a mistake that would otherwise go unseen."""
     eligible = {"amount_total": plan.amounts, "date_range": plan.moments, "null_rate": plan.pairs, "rows": plan.pairs}
     for check, pairs in eligible.items():
