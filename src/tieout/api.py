@@ -8,14 +8,15 @@ from typing import Any, Literal, TypeAlias
 
 from tieout.config import yaml_file
 from tieout.config.connections import Connections
+from tieout.config.machine import user_name
 from tieout.config.pipeline import EACH_TABLE, Pipeline
 from tieout.config.project import Project
-from tieout.errors import ConfigError, TieoutError, TransientError
+from tieout.errors import ConfigError, TieoutError
+from tieout.model.job import Job
 from tieout.model.period import Period
-from tieout.model.record import RunRecord, now
+from tieout.model.record import Acceptance, RunRecord, now
 from tieout.model.runs import Runs
 from tieout.model.selection import Progress, no_progress
-from tieout.steps.job import Job
 
 Names: TypeAlias = str | Sequence[str]
 Result: TypeAlias = RunRecord | Runs  # the second for several tables or hops
@@ -41,7 +42,7 @@ def copy(
     target: str,
     target_table: str,
     key: Names | None = None,
-    mode: Literal["replace", "merge"] = "replace",
+    mode: Literal["replace", "merge"] | None = None,
     *,
     progress: Progress = no_progress,
     **settings: Any,
@@ -60,21 +61,22 @@ def run(
 ) -> Result:
     """Run a pipeline as its DAG would, with no scheduler: the same checks, records, pages and alerts."""
     from tieout.notify import announce
-    from tieout.steps.whole import run_pipeline
+    from tieout.runner.local import run_pipeline
+    from tieout.runner.table_run import Workspace
 
     found, job = pipeline_job(pipeline, date, project, progress)
-    runs = run_pipeline(found, job, again)
+    runs = run_pipeline(job, Workspace(found), again)
     announce(found, runs.records)
     return _result(job, runs)
 
 
 def status(pipeline: str, date: date | str | None = None, *, project: Path | str | None = None) -> Runs:
     """The newest record of each table or hop for a business day, and those that have none."""
-    from tieout.steps.tables import list_tables
-    from tieout.steps.whole import latest
+    from tieout.history import History
+    from tieout.runner.plan import latest_records, list_tables
 
     found, job = pipeline_job(pipeline, date, project)
-    records = latest(found, job, whole_day=True)
+    records = latest_records(History(found.history_url), job, whole_day=True)
     parts = list_tables(job) if job.pipeline.source.tables else [part or "" for part in job.pipeline.hops()]
     return Runs(
         [records[part] for part in parts if part in records], [], [p or pipeline for p in parts if p not in records]
@@ -84,13 +86,30 @@ def status(pipeline: str, date: date | str | None = None, *, project: Path | str
 def publish(run: str, accept: str, *, project: Path | str | None = None) -> RunRecord:
     """Publish a run that did not tie out. The reason is recorded, and the run is never shown as a pass."""
     from tieout.notify import announce
-    from tieout.steps.by_hand import publish_by_hand
+    from tieout.runner.publishing import publish_accepted, target_of
+    from tieout.runner.recorder import Recorder
+    from tieout.runner.table_run import Workspace
 
-    found = Project.around(project)
-    record = publish_by_hand(found, run, accept)
-    if record.published:
-        announce(found, [record])
-    return record
+    workspace = Workspace(found := Project.around(project))
+    recorder = Recorder.open(workspace.history, run)
+    if not accept.strip():
+        raise ConfigError("Give a reason. It is recorded with the run.")
+    if recorder.record.published:
+        raise ConfigError(f"Run {run} is published already.")
+    if not recorder.record.staging:
+        raise ConfigError(f"Run {run} has nothing staged to publish.")
+    target = target_of(found, recorder.record, Connections(found.root))
+    try:
+        publish_accepted(recorder, target, Acceptance(accept.strip(), user_name(), now()))
+    except TieoutError:
+        if not recorder.record.published:  # or else only the history store failed, which `finish` reports
+            raise
+    finally:
+        recorder.finish()
+        workspace.write_page(recorder.record)
+    if recorder.record.published:
+        announce(found, [recorder.record])
+    return recorder.record
 
 
 def init(folder: Path | str = ".") -> list[Path]:
@@ -123,7 +142,7 @@ def direct_job(
     target: str,
     target_table: str,
     key: Names | None,
-    mode: str,
+    mode: str | None,
     progress: Progress,
     settings: Mapping[str, Any],
 ) -> Job:
@@ -142,18 +161,23 @@ def direct_job(
         "reconcile": {"ignore": rest.pop("ignore", ())} | rest.pop("reconcile", {}),
     }
     name = "compare" if mode == "verify" else "copy"
-    pipeline = yaml_file.validate(Pipeline, {"name": name, "mode": mode, "key": key, **given, **rest})
+    pipeline = yaml_file.validate(
+        Pipeline, {"name": name, "key": key, **given, **rest} | ({"mode": mode} if mode else {})
+    )
     return Job(pipeline, Period.day_before(now(), pipeline.timezone), progress=progress)
 
 
 def _holds_files(connection: str) -> bool:
-    return Connections().address(connection).engine in ("folder", "s3")
+    from tieout.engines.capabilities import capabilities
+
+    return capabilities(Connections().address(connection)).section == "file"
 
 
 def _directly(job: Job) -> Result:
-    from tieout.steps.direct import run_directly
+    from tieout.runner.local import execute
+    from tieout.runner.plan import make_plan
 
-    return _result(job, run_directly(job))
+    return _result(job, execute(make_plan(job)))
 
 
 def _day(given: date | str) -> date:
@@ -168,8 +192,7 @@ def _result(job: Job, runs: Runs) -> Result:
         return runs
     (record,) = runs.records
     if record.verdict == "error" and record.errors:
-        fault = record.errors[0]
-        error = (TransientError if fault.transient else TieoutError)(fault.message)
+        error = record.errors[0].as_error()
         error.record = record
         raise error
     return record

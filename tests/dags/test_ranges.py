@@ -12,9 +12,9 @@ from support.servers import wait_until
 
 from tieout.errors import ConfigError, TieoutError, TransientError
 from tieout.model.check import judge
+from tieout.model.job import recording
+from tieout.runner.table_run import Steps
 from tieout.steps import ranges
-from tieout.steps.job import recording
-from tieout.steps.recorded import Steps
 
 
 @pytest.mark.parametrize("engine", ["postgres", "mysql"])

@@ -13,7 +13,7 @@ from support.projects import failed
 
 from tieout.api import pipeline_job
 from tieout.errors import TieoutError, TransientError
-from tieout.steps.recorded import Steps, run_job
+from tieout.runner.table_run import Steps, run_job
 
 
 @pytest.mark.parametrize("engine", [*SERVERS, "sqlite"])

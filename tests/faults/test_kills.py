@@ -37,7 +37,7 @@ def test_a_kill_after_any_write_leaves_the_target_old_or_new(ledger, engine, mod
 
 @pytest.mark.parametrize(
     ("step", "state"),
-    [(("tieout.steps.recorded", "Steps", "stage"), "old"), (("tieout.steps.publish", "publish"), "new")],
+    [(("tieout.runner.table_run", "Steps", "stage"), "old"), (("tieout.steps.publish", "publish"), "new")],
     ids=["staged", "published but not recorded"],
 )
 def test_a_killed_pipeline_leaves_a_record_that_is_no_publication(ledger, folder, step, state):

@@ -14,10 +14,10 @@ from tieout.engines.files import splitting, text_formats
 from tieout.engines.s3 import store as s3
 from tieout.errors import ConfigError, TieoutError, TransientError
 from tieout.model.check import judge
+from tieout.model.job import Job
 from tieout.model.period import Period
 from tieout.model.record import RECONCILE
 from tieout.model.selection import Selection
-from tieout.steps.job import Job
 from tieout.steps.publish import publish
 from tieout.steps.stage import stage
 

@@ -7,7 +7,7 @@ import pytest
 from notify.examples import events, good, mismatch, stopped
 from support.servers import free_port
 
-from tieout.notify.dag_runs import Ending, report_ending
+from tieout.runner.dag_runs import Ending, report_ending
 
 IN_RUN = {"dag_id": "employees", "dag_run_id": "run-1"}
 LOG = "https://airflow.example.com/dags/employees/runs/run-1/tasks/load"

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from tieout.model.record import RunRecord, new_run_id
-from tieout.model.sql_table import SqlTable
+from tieout.model.selection import SqlTable
 from tieout.quality import Suites
 
 ROWS = [(1, "open", "ann@example.com", 10), (2, "<script>x()</script>", "secret-one", 20), (3, None, "secret-two", 7)]

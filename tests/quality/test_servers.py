@@ -2,7 +2,7 @@ import pytest
 
 from tieout.history import History
 from tieout.model.record import RunRecord, new_run_id
-from tieout.model.sql_table import SqlTable
+from tieout.model.selection import SqlTable
 from tieout.quality import Suites
 
 DRIVERS = {"postgres": "postgresql+psycopg", "mysql": "mysql+pymysql"}

@@ -7,10 +7,10 @@ from support.browser import NARROW, WIDE, chromium, fits_the_screen, watched_pag
 from support.records import DAY, failing, passing
 
 from tieout.model.record import Acceptance, Fault, now
-from tieout.model.sql_table import SqlTable
+from tieout.model.selection import SqlTable
 from tieout.quality import Suites
 from tieout.report.pages import write_run_page
-from tieout.steps.nightly import nightly_report
+from tieout.runner.nightly import nightly_report
 
 SCRIPT = "<script>alert(1)</script><img src=x>$x"
 

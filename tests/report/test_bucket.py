@@ -9,7 +9,7 @@ from tieout.model.record import now
 from tieout.quality import Suites
 from tieout.report import retention, store, web
 from tieout.report.pages import write_run_page
-from tieout.steps.nightly import nightly_report
+from tieout.runner.nightly import nightly_report
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ from datetime import timedelta
 from support.records import DAY
 
 from tieout.config.project import Project
-from tieout.steps.nightly import nightly_report
+from tieout.runner.nightly import nightly_report
 
 SOURCE = """
 create table t (id integer primary key, email varchar, bonus decimal(6, 3));

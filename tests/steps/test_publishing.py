@@ -6,7 +6,7 @@ from support.projects import failed
 import tieout
 from tieout.api import pipeline_job
 from tieout.errors import TieoutError
-from tieout.steps.recorded import Steps, run_job
+from tieout.runner.table_run import Steps, run_job
 
 every_engine = pytest.mark.parametrize("engine", ENGINES)
 

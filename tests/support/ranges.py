@@ -1,8 +1,8 @@
 """The tasks of a split table, called without Airflow."""
 
 from tieout.api import pipeline_job
+from tieout.runner.table_run import Steps
 from tieout.steps import ranges
-from tieout.steps.recorded import Steps
 
 NUMBERS = """create table t(id int primary key, amount numeric(9,2), placed date);
 insert into t select i, i * 0.01, date '2024-01-01' + i % 50 from generate_series(1, 1000) i"""

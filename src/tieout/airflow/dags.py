@@ -11,9 +11,9 @@ from airflow.sdk import DAG, BaseOperator, Param
 from airflow.sdk.definitions.timetables.interval import CronDataIntervalTimetable
 from airflow.sdk.exceptions import AirflowFailException
 
+from tieout.airflow.base import Definition
 from tieout.airflow.groups import add_tasks
 from tieout.airflow.notifiers import TieoutNotifier
-from tieout.airflow.running import Work
 from tieout.config import yaml_file
 from tieout.config.project import Project, pipeline_files, read_pipeline
 from tieout.config.schedule import ONCE, Scheduled
@@ -29,7 +29,7 @@ def dag_from_file(path: str | Path, project: Project | None = None) -> DAG:
     if pipeline.source.tables:
         params["again"] = Param(False, type="boolean", description="Also the tables that are done for that day.")
     with _dag(pipeline, project, params=params) as dag:
-        add_tasks(Work(project, pipeline))
+        add_tasks(Definition(project, pipeline))
     return dag
 
 

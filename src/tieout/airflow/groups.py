@@ -9,9 +9,9 @@ from urllib.parse import quote
 
 from airflow.sdk import Asset, BaseOperator, TaskGroup, task_group
 
-from tieout.airflow import many, operators, ranges
+from tieout.airflow import operators
+from tieout.airflow.base import Definition
 from tieout.airflow.notifiers import TieoutNotifier
-from tieout.airflow.running import Work
 from tieout.config import yaml_file
 from tieout.config.address import without_secrets
 from tieout.config.pipeline import Pipeline
@@ -48,22 +48,29 @@ class Transfer(TaskGroup):  # type: ignore[misc,unused-ignore]
 
 def transfer(name: str, *, project: str | Path | None = None, **settings: Any) -> Transfer:
     """A TaskGroup that stages, reconciles and publishes. With no `settings`, they come from `dags/<name>.yaml`."""
-    group = Transfer(group_id=name)
-    found = Project.around(project) if project else Project.of_dag(group.dag.fileloc)
-    pipeline = yaml_file.validate(Pipeline, {"name": name, **settings}) if settings else found.pipeline(name)
-    with group:
-        group.hop = add_tasks(Work(found, pipeline), alerts_itself=True)
-    return group
+    return _group(name, project, settings, {})
 
 
 def reconcile(name: str, *, project: str | Path | None = None, **settings: Any) -> Transfer:
-    """A TaskGroup that moves nothing, to go behind a transfer that you already have."""
-    return transfer(name, project=project, **settings, mode="verify")
+    """The same in `mode: verify`: it moves nothing, and goes behind a transfer that you already have."""
+    return _group(name, project, settings, {"mode": "verify"})
 
 
-def add_tasks(work: Work, alerts_itself: bool = False) -> Tasks | None:
+def _group(name: str, project: str | Path | None, settings: dict[str, Any], fixed: dict[str, Any]) -> Transfer:
+    group = Transfer(group_id=name)
+    found = Project.around(project) if project else Project.of_dag(group.dag.fileloc)
+    if settings:
+        pipeline = yaml_file.validate(Pipeline, {"name": name, **settings, **fixed})
+    else:
+        pipeline = found.pipeline(name).as_verify() if fixed else found.pipeline(name)
+    with group:
+        group.hop = add_tasks(Definition(found, pipeline), alerts_itself=True)
+    return group
+
+
+def add_tasks(definition: Definition, alerts_itself: bool = False) -> Tasks | None:
     """Adds to the DAG or TaskGroup that is open. Gives the last hop's tasks, unless there are many tables."""
-    pipeline, notifier = work.pipeline, TieoutNotifier(work.project.root)
+    pipeline, notifier = definition.pipeline, TieoutNotifier(definition.project.root)
     given = {"retries": pipeline.retries, "retry_delay": pipeline.retry_delay, "execution_timeout": pipeline.timeout}
     given |= {
         "pool": pipeline.pool,
@@ -73,54 +80,67 @@ def add_tasks(work: Work, alerts_itself: bool = False) -> Tasks | None:
     common: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     last = common | ({"on_success_callback": notifier} if alerts_itself else {})
     if pipeline.source.tables:
-        _add_mapped(work, common, last)
+        _add_mapped(definition, common, last)
         return None
     hops = []
     for part, hop in pipeline.hops().items():
         with TaskGroup(part) if part else nullcontext():
-            hops.append(_add_table(work, hop, part, common, last | {"outlets": _assets(hop)}))
+            hops.append(_add_table(definition, hop, common, last | {"outlets": _assets(hop)}, hop=part))
     for earlier, later in pairwise(hops):
         earlier.publish >> later.stage
-    if pipeline.dashboard or pipeline.target.purge_after is not None:
-        hops[-1].publish >> operators.AfterwardsOperator(task_id="afterwards", work=work, **common)
+    if pipeline.has_post_publish:
+        hops[-1].publish >> operators.PostPublishOperator(task_id="afterwards", definition=definition, **common)
     return hops[-1]
 
 
-def _add_table(work: Work, pipeline: Pipeline, part: Any, common: dict[str, Any], last: dict[str, Any]) -> Tasks:
-    limit: dict[str, Any] = {"max_active_tis_per_dag": pipeline.limits.tables_at_once} if pipeline.source.tables else {}
+def _add_table(
+    definition: Definition,
+    pipeline: Pipeline,
+    common: dict[str, Any],
+    last: dict[str, Any],
+    hop: str | None = None,
+    planned: Any = None,  # an XCom, which becomes a PlannedTable when the task runs
+) -> Tasks:
+    own: dict[str, Any] = common | {"definition": definition}
+    stage: BaseOperator
     if pipeline.split:
-        stage = ranges.add_ranges(work, pipeline.split, common)
+        split = {"run_id": operators.SplitOperator(task_id="split", **own).output, **own}
+        ranges = operators.RangeOperator.partial(task_id="range", **split).expand(index=list(range(pipeline.split)))
+        ranges >> (stage := operators.GatherOperator(task_id="stage", **split))
     else:
-        stage = operators.StageOperator(task_id="stage", work=work, part=part, **common, **limit)
-    after: dict[str, Any] = {"work": work, "stage": stage}
+        limit = {"max_active_tis_per_dag": pipeline.limits.tables_at_once} if pipeline.source.tables else {}
+        stage = operators.StageOperator(task_id="stage", hop=hop, planned=planned, **own | limit)
+    after: dict[str, Any] = own | {"run_id": stage.output}
+    connection = pipeline.target.connection
     checks = [
-        operators.ReconcileOperator(task_id="reconcile", suite=pipeline.reconcile.suite, **after, **common),
+        operators.ReconcileOperator(
+            task_id="reconcile", stage_id=stage.task_id, suite=pipeline.reconcile.suite, **after
+        ),
         *(
-            operators.StagedCheckOperator(
-                task_id=check.step, check=check, connection=pipeline.target.connection, **after, **common
-            )
+            operators.StagedCheckOperator(task_id=check.step, check=check, connection=connection, **after)
             for check in pipeline.sql_checks
         ),
     ]
-    publish = operators.PublishOperator(task_id="finish" if pipeline.mode == "verify" else "publish", **after, **last)
+    name = "finish" if pipeline.mode == "verify" else "publish"
+    publish = operators.PublishOperator(task_id=name, stage_id=stage.task_id, planned=planned, **after | last)
     stage >> checks >> publish
     return Tasks(stage, publish)
 
 
-def _add_mapped(work: Work, common: dict[str, Any], last: dict[str, Any]) -> None:
-    named = common | {"map_index_template": "{{ table | default('') }}"}
+def _add_mapped(definition: Definition, common: dict[str, Any], last: dict[str, Any]) -> None:
+    named, pipeline = common | {"map_index_template": "{{ table | default('') }}"}, definition.pipeline
 
     @task_group(group_id="table")
-    def table(part: Any) -> None:
-        tasks = _add_table(work, work.pipeline, part, named, named)
-        if work.pipeline.limits.batch:
-            many.BatchSensor(task_id="wait", part=part, **common) >> tasks.stage
+    def table(planned: Any) -> None:
+        tasks = _add_table(definition, pipeline, named, named, planned=planned)
+        if pipeline.limits.batch:
+            operators.BatchSensor(task_id="wait", planned=planned, **common) >> tasks.stage
 
-    listing = many.ListTablesOperator(task_id="tables", work=work, **common)
-    close = many.CloseTablesOperator(
-        task_id="close", work=work, tables=listing.output, outlets=_assets(work.pipeline), **last
+    plan = operators.PlanOperator(task_id="tables", definition=definition, **common)
+    close = operators.CloseTablesOperator(
+        task_id="close", definition=definition, tables=plan.output, outlets=_assets(pipeline), **last
     )
-    table.expand(part=listing.output) >> close
+    table.expand(planned=plan.output) >> close
 
 
 def _assets(pipeline: Pipeline) -> list[Asset]:

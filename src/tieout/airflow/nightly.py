@@ -1,14 +1,14 @@
 """The DAG that makes the nightly report."""
 
-from datetime import date, timedelta
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import DAG, CronTriggerTimetable, Param
 
+from tieout.airflow.base import StoppableOperator, runtime
 from tieout.airflow.links import ReportLink
-from tieout.airflow.notifiers import TieoutNotifier, airflow_lookup
-from tieout.airflow.running import StoppableTask, refuse_unshared_stores, retrying_only_what_may_pass
+from tieout.airflow.notifiers import TieoutNotifier
 from tieout.config.project import Project
 from tieout.report import settings
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 DAG_ID = "nightly_reconciliation"
 
 
-class NightlyReportOperator(StoppableTask):
+class NightlyReportOperator(StoppableOperator):
     """Succeeds once the report is stored, whatever the report says, and returns its URL."""
 
     operator_extra_links = (ReportLink(),)
@@ -28,19 +28,7 @@ class NightlyReportOperator(StoppableTask):
         self.project = str(project)
 
     def execute(self, context: "Context") -> str:
-        from tieout.model.period import Period
-        from tieout.report.links import nightly_path
-        from tieout.steps.nightly import nightly_report
-
-        run, asked = context["dag_run"], context["params"].get("date")
-        before = Period.day_before(run.logical_date or run.run_after, settings.zone())
-        day = date.fromisoformat(asked) if asked else before.business_day
-        with retrying_only_what_may_pass():
-            refuse_unshared_stores(project := Project.around(self.project))
-            report = nightly_report(project, day, lookup=airflow_lookup)
-        self.log.info("%s: %s. %s", day, report.night.headline, report.night.tally)
-        context["ti"].xcom_push("page", nightly_path(day))
-        return report.url
+        return runtime.report(Project.around(self.project), context)
 
 
 def nightly_dag(file: str | Path, schedule: str = "0 6 * * *") -> DAG:

@@ -1,23 +1,16 @@
-"""Tieout's alerts as Airflow callbacks. DAG files import this, so all else is imported when a callback runs."""
+"""Tieout's alerts as Airflow callbacks."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from airflow.sdk import BaseNotifier, Connection
-from airflow.sdk.exceptions import AirflowNotFoundException
+from airflow.sdk import BaseNotifier
+
+from tieout.airflow.base import runtime
+from tieout.airflow.connections import airflow_lookup as airflow_lookup
+from tieout.config.project import Project
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
-
-
-def airflow_lookup(name: str) -> dict[str, Any] | None:
-    """An Airflow connection's fields, from inside a task or a callback."""
-    try:
-        connection = Connection.get(name)
-    except AirflowNotFoundException:
-        return None
-    names = ("conn_type", "host", "port", "schema", "login", "password")
-    return {field: getattr(connection, field) for field in names} | {"extra": connection.extra_dejson}
 
 
 class TieoutNotifier(BaseNotifier):
@@ -35,9 +28,6 @@ class TieoutNotifier(BaseNotifier):
         self.notify(args[0])
 
     def notify(self, context: "Context") -> None:
-        from tieout.config.project import Project
-        from tieout.notify.dag_runs import Ending, report_ending
-
         given: dict[str, Any] = dict(context)
         dag, task = given["dag"], given.get("ti")
         # Only a DAG's callback is given a reason.
@@ -46,7 +36,7 @@ class TieoutNotifier(BaseNotifier):
         if state in ("up_for_retry", "skipped"):
             return
         failed = state != "success"
-        ending = Ending(
+        callback = runtime.Callback(
             dag_id=dag.dag_id,
             dag_run_id=given["run_id"],
             failed=failed,
@@ -61,7 +51,7 @@ class TieoutNotifier(BaseNotifier):
             dag_reports_too=not of_dag and _has_notifier(dag, "failure" if failed else "success"),
         )
         project = Project.around(self.project) if self.project else Project.of_dag(dag.fileloc)
-        report_ending(project, ending, airflow_lookup)
+        runtime.on_callback(project, callback, airflow_lookup)
 
 
 def _name(task: Any) -> str:

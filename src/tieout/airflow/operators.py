@@ -1,98 +1,80 @@
-"""The tasks of one table. Each imports its step only when it runs."""
+"""The tasks of a pipeline. Each hands its work to `runtime.Task`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from datetime import UTC, datetime
+from typing import Any
 
 from airflow.providers.common.sql.operators.sql import SQLCheckOperator
-from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+from airflow.sdk import BaseSensorOperator
+from airflow.sdk.exceptions import AirflowFailException
 
+from tieout.airflow.base import Definition, PipelineOperator, StoppableOperator, runtime
 from tieout.airflow.links import DataDocsLink, RunPageLink
-from tieout.airflow.running import PipelineTask, Work, fail_on, retrying_only_what_may_pass, stop_task
 from tieout.config.address import without_secrets
 from tieout.config.pipeline import SqlCheck
 
-if TYPE_CHECKING:
-    from tieout.model.record import RunRecord
-    from tieout.steps.recorded import Steps
 
-
-class StageOperator(PipelineTask):
+class StageOperator(PipelineOperator):
     """Returns the run's id, and pushes `table`: the staged rows, as SQL can name them."""
 
-    template_fields: Sequence[str] = ("part",)
+    template_fields: Sequence[str] = ("planned",)
 
-    def __init__(self, *, part: Any, **kwargs: Any) -> None:
+    def __init__(self, *, hop: str | None = None, planned: "runtime.PlannedTable | None" = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.part = part
+        self.hop, self.planned = hop, planned
         self.operator_extra_links = (RunPageLink(self.task_id),)
 
     def execute(self, context: Any) -> str:
-        from tieout.engines.sql.source import SqlSource
-        from tieout.steps.checked_rows import checked_rows, has_rows
-
-        with retrying_only_what_may_pass():
-            steps, record = self.staged(context)
-            self.log.info("Run %s: %s → %s", record.id, record.source, record.target)
-            if has_rows(record):
-                with checked_rows(steps.job, record) as rows:
-                    context["ti"].xcom_push("table", rows.as_table if isinstance(rows, SqlSource) else None)
-        return record.id
-
-    def staged(self, context: Any) -> tuple["Steps", "RunRecord"]:
-        steps, record = self.work.begin(context, self.part["table"] if isinstance(self.part, dict) else self.part)
-        return steps, steps.stage(record)
+        part, plan_id = (self.planned["table"], self.planned["plan_id"]) if self.planned else (self.hop, None)
+        return self.task(context).stage(part, plan_id)
 
 
-class ReconcileOperator(PipelineTask):
+class RunStepOperator(PipelineOperator):
+    """A task that carries on the run whose id an earlier task returned."""
+
+    template_fields: Sequence[str] = ("run_id",)
+
+    def __init__(self, *, run_id: object, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.run_id = run_id
+
+
+class ReconcileOperator(RunStepOperator):
     """Great Expectations judges the measures, and runs the content suites."""
 
-    template_fields: Sequence[str] = ("run_id",)
-
-    def __init__(self, *, stage: StageOperator, suite: str, **kwargs: Any) -> None:
+    def __init__(self, *, stage_id: str, suite: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.run_id = stage.output
-        self.operator_extra_links = (RunPageLink(stage.task_id), DataDocsLink(stage.task_id, suite))
+        self.operator_extra_links = (RunPageLink(stage_id), DataDocsLink(stage_id, suite))
 
     def execute(self, context: Any) -> None:
-        with retrying_only_what_may_pass():
-            fail_on(self.work.steps(context, self.run_id).reconcile(self.run_id), self.log)  # type: ignore[arg-type]
+        self.task(context).reconcile(self.run_id)
 
 
-class _Answered(NamedTuple):
-    row: list[bool]
-
-    def get_first(self, sql: str, parameters: Any = None) -> list[bool]:
-        return self.row
-
-
-class StagedCheckOperator(SQLCheckOperator):
-    """A file of `checks/`. It runs on Tieout's own read-only session, so it needs no provider for the engine."""
+class StagedCheckOperator(SQLCheckOperator, StoppableOperator):
+    """A file of `checks/`, run and judged through a hook on Tieout's own read-only session."""
 
     template_fields: Sequence[str] = ("run_id",)
 
-    def __init__(self, *, work: Work, stage: StageOperator, check: SqlCheck, connection: str, **kwargs: Any) -> None:
+    def __init__(
+        self, *, definition: Definition, run_id: object, check: SqlCheck, connection: str, **kwargs: Any
+    ) -> None:
         kwargs |= {"sql": f"checks/{check.name}.sql", "conn_id": without_secrets(connection), "retry_on_failure": False}
         super().__init__(**kwargs)
-        self.work, self.check, self.run_id = work, check, stage.output
+        self.definition, self.check, self.run_id = definition, check, run_id
 
     def execute(self, context: Any) -> None:
-        from tieout.model.wording import finding
+        def passes(sql: str, hook: Any) -> bool:
+            self.sql, self._session_hook = sql, hook
+            try:
+                SQLCheckOperator.execute(self, context)
+            except AirflowFailException:
+                return False
+            return True
 
-        run_id: Any = self.run_id
-        with retrying_only_what_may_pass():
-            steps = self.work.steps(context, run_id)
-            if not (found := steps.check(run_id, self.check)):
-                raise AirflowSkipException("The rows could not be staged.")
-            self.sql = steps.history.get(run_id).sql[self.check.step]
-        self.log.info("%s %s", found.status, finding(found))
-        self._answered = _Answered([found.status != "fail"])
-        super().execute(context)
-
-    def on_kill(self) -> None:
-        stop_task()
+        runtime.Task(self.definition.project, self.definition.pipeline, context).check(self.run_id, self.check, passes)
 
     def get_db_hook(self) -> Any:
-        return self._answered
+        return self._session_hook
 
     def get_openlineage_facets_on_start(self) -> None:
         """The base class would ask the engine's own hook."""
@@ -101,42 +83,95 @@ class StagedCheckOperator(SQLCheckOperator):
         """The base class would ask the engine's own hook."""
 
 
-class PublishOperator(PipelineTask):
+class PublishOperator(RunStepOperator):
     """Publishes if the stored record shows that every check has passed. In `verify` it only closes the record."""
 
-    template_fields: Sequence[str] = ("run_id", "part")
+    template_fields: Sequence[str] = ("run_id", "planned")
 
-    def __init__(self, *, stage: StageOperator, **kwargs: Any) -> None:
+    def __init__(self, *, stage_id: str, planned: "runtime.PlannedTable | None", **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.run_id, self.part = stage.output, stage.part
-        self.operator_extra_links = (RunPageLink(stage.task_id),)
+        self.planned = planned
+        self.operator_extra_links = (RunPageLink(stage_id),)
 
     def execute(self, context: Any) -> None:
-        from tieout.model.wording import headline, outcome
-
-        if isinstance(self.part, dict) and self.part["linked"]:
-            context["table"] = self.part["table"]
-            self.log.info("Foreign keys tie this table to others. The last task publishes them together.")
+        if self.planned and self.planned["group"] is not None:
+            context["table"] = self.planned["table"]
+            self.log.info("Foreign keys link this table to others. The last task publishes them together.")
             return
-        run_id: Any = self.run_id
-        with retrying_only_what_may_pass():
-            steps = self.work.steps(context, run_id)
-            if steps.job.pipeline.mode != "verify":
-                steps.publish(run_id)
-            record = steps.finish(run_id)
-        self.log.info("%s. %s", headline(record), outcome(record))
-        if not record.published and not (record.mode == "verify" and record.ties_out):
-            fail_on((check for check in record.checks if check.status != "pass"), self.log)
-            raise AirflowFailException(f"These have no result: {', '.join(record.pending)}.")
+        record = self.task(context).publish(self.run_id)
         for asset in self.outlets:
             context["outlet_events"][asset].extra = {"run": record.id, "rows": record.rows.target}
 
 
-class AfterwardsOperator(PipelineTask):
+class PostPublishOperator(PipelineOperator):
     """Purges old files and draws the dashboard."""
 
     def execute(self, context: Any) -> None:
-        from tieout.steps.afterwards import afterwards
+        self.task(context).post_publish()
 
-        with retrying_only_what_may_pass():
-            afterwards(self.work.project, self.work.job(context))
+
+class SplitOperator(PipelineOperator):
+    """Cuts the table into key ranges, and returns the run's id."""
+
+    def execute(self, context: Any) -> str:
+        return self.task(context).split()
+
+
+class RangeOperator(RunStepOperator):
+    def __init__(self, *, index: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.index = index
+
+    def execute(self, context: Any) -> None:
+        self.task(context).stage_range(self.run_id, self.index)
+
+
+class GatherOperator(RunStepOperator):
+    """Adds the ranges up. Once `split` has succeeded it runs however they ended, to let go of their snapshot."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        kwargs["trigger_rule"] = "all_done_min_one_success"
+        super().__init__(**kwargs)
+        self.operator_extra_links = (RunPageLink(self.task_id),)
+
+    def execute(self, context: Any) -> str:
+        return self.task(context).gather(self.run_id)
+
+
+class PlanOperator(PipelineOperator):
+    """Returns the tables that are left to do."""
+
+    def execute(self, context: Any) -> "list[runtime.PlannedTable]":
+        return self.task(context).plan()
+
+
+class BatchSensor(BaseSensorOperator):
+    """Waits for a table's turn, and holds no worker meanwhile."""
+
+    template_fields: Sequence[str] = ("planned",)
+
+    def __init__(self, *, planned: "runtime.PlannedTable", **kwargs: Any) -> None:
+        kwargs |= {"mode": "reschedule", "timeout": 365 * 86400}
+        super().__init__(**kwargs)
+        self.planned = planned
+
+    def poke(self, context: Any) -> bool:
+        seconds = (datetime.fromisoformat(self.planned["start_at"]) - datetime.now(UTC)).total_seconds()
+        self.poke_interval = max(seconds, 1)  # so it runs again just once
+        return seconds <= 0
+
+
+class CloseTablesOperator(PipelineOperator):
+    """Runs once every table has ended. Publishes linked tables together, and fails unless all are done."""
+
+    template_fields: Sequence[str] = ("tables",)
+
+    def __init__(self, *, tables: Any, **kwargs: Any) -> None:
+        kwargs["trigger_rule"] = "all_done"
+        super().__init__(**kwargs)
+        self.tables = tables
+
+    def execute(self, context: Any) -> None:
+        if self.tables is None:
+            raise AirflowFailException("The tables could not be listed.")
+        self.task(context).close(self.tables)

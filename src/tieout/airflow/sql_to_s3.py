@@ -1,28 +1,18 @@
 """A stand-in for the Amazon provider's SqlToS3Operator: its arguments and file names, and only what ties out."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
-from dataclasses import replace
-from datetime import date, time
-from decimal import Decimal
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from airflow.sdk.exceptions import AirflowFailException
-
+from tieout.airflow.base import StoppableOperator, runtime
+from tieout.airflow.connections import airflow_lookup
 from tieout.airflow.links import RunPageLink
-from tieout.airflow.notifiers import airflow_lookup
-from tieout.airflow.running import StoppableTask, Work, fail_on, refuse_unshared_stores, retrying_only_what_may_pass
 from tieout.config import yaml_file
-from tieout.config.address import Address
 from tieout.config.connections import Connections
 from tieout.config.pipeline import Pipeline
 from tieout.config.project import Project
-from tieout.errors import ConfigError, TieoutError, TransientError
-
-if TYPE_CHECKING:
-    from tieout.model.record import RunRecord
+from tieout.errors import ConfigError
 
 _AWS = "aws_default"
 _SUFFIX = re.compile(r"\.((csv|json)(\.gz)?|parquet)\Z")
@@ -48,7 +38,7 @@ _GROUPING: dict[str, tuple[Any, ...] | None] = {
 _READING: dict[str, tuple[Any, ...] | None] = {"dtype_backend": _ANY, "coerce_float": (False,)}
 
 
-class SqlToS3Operator(StoppableTask):
+class SqlToS3Operator(StoppableOperator):
     """Returns the run's id. `expectations` and `checks` name files of the project, as in a pipeline."""
 
     template_fields: Sequence[str] = ("s3_bucket", "s3_key", "query", "sql_conn_id", "aws_conn_id", "page_size")
@@ -103,30 +93,10 @@ class SqlToS3Operator(StoppableTask):
         self._refuse_unknown("sql_hook_params", self.sql_hook_params, dict.fromkeys(["schema", "database"], _ANY))
 
     def execute(self, context: Any) -> str:
-        from tieout.history import History
-        from tieout.model.wording import headline, outcome
-        from tieout.steps.recorded import run_job
-
-        with retrying_only_what_may_pass():
-            project = Project.around(self.project) if self.project else Project.of_dag(context["dag"].fileloc)
-            refuse_unshared_stores(project)
-            connections = Connections(project.root, self._lookup)
-            job = replace(Work(project, self._pipeline(connections)).job(context), connections=connections)
-            with History(project.history_url).edit(run_id := run_job(project, job).id) as record:
-                record.dag_id, record.dag_run_id, record.log_url = self.dag_id, context["run_id"], context["ti"].log_url
-            context["ti"].xcom_push("return_value", run_id)  # a failed task links to its page too
-            self.log.info("Run %s: %s. %s", record.id, headline(record), outcome(record))
-            self._fail_unless_published(record)
-        return run_id
-
-    def _fail_unless_published(self, record: "RunRecord") -> None:
-        if record.published:
-            return
-        fail_on((check for check in record.checks if check.status == "fail"), self.log)
-        if record.errors:  # a later step's error may only follow from the first
-            raise (TransientError if record.errors[0].transient else TieoutError)(record.errors[0].message)
-        fail_on(record.checks, self.log)
-        raise AirflowFailException(f"These have no result: {', '.join(record.pending)}.")
+        project = Project.around(self.project) if self.project else Project.of_dag(context["dag"].fileloc)
+        with runtime.fail_unless_transient():
+            pipeline = self._pipeline(Connections(project.root, self._lookup))
+        return runtime.Task(project, pipeline, context, self._lookup).run_whole()
 
     def _pipeline(self, connections: Connections) -> Pipeline:
         options, is_parquet = self.df_kwargs, self.file_format == "parquet"
@@ -145,7 +115,7 @@ class SqlToS3Operator(StoppableTask):
         key = f"{_SUFFIX.sub('', self.s3_key)}.{self.file_format}{'.gz' * (packing == 'gzip' and not is_parquet)}"
         query = self.query
         if self.parameters:
-            query = _filled(query, self.parameters, connections.address(self.sql_conn_id))
+            query = runtime.with_parameters(query, self.parameters, connections.address(self.sql_conn_id))
         given = {
             "name": re.sub(r"[^\w-]", "_", f"{self.dag_id}-{self.task_id}")[-100:],
             "source": {"connection": self.sql_conn_id, "query": query},
@@ -175,35 +145,3 @@ class SqlToS3Operator(StoppableTask):
                     f"{self.task_id}: Tieout cannot follow '{name}' in {argument} as given, and will not ignore it. "
                     "Remove it, or do the same in the query."
                 )
-
-
-def _filled(query: str, parameters: Mapping[str, Any] | Sequence[Any], address: Address) -> str:
-    """Rows are streamed by COPY and its like, which take no parameters, so the engine quotes them into the query."""
-    from tieout.engines import connect
-    from tieout.engines.sql.engine import SqlEngine
-
-    if address.engine not in ("postgres", "mysql", "mssql"):
-        raise ConfigError("'parameters' works with PostgreSQL, MySQL and SQL Server. Use a template in the query.")
-    with closing(connect(address)) as engine:
-        assert isinstance(engine, SqlEngine)
-        quote = engine.session.literal
-        try:
-            if isinstance(parameters, Mapping):
-                return query % {name: _literal(value, quote) for name, value in parameters.items()}
-            return query % tuple(_literal(value, quote) for value in parameters)
-        except (KeyError, TypeError, ValueError) as error:
-            raise ConfigError(f"'parameters' do not fit the query's %s or %(name)s: {error}.") from None
-
-
-def _literal(value: Any, quote: Callable[[str], str]) -> str:
-    if value is None:
-        return "NULL"
-    if isinstance(value, bool):
-        return quote(str(int(value)))  # the one spelling that all three servers take for a truth value
-    if isinstance(value, int | float | Decimal) and Decimal(value).is_finite():
-        return f"({value})" if value < 0 else str(value)
-    if isinstance(value, tuple | list):
-        return f"({', '.join(_literal(one, quote) for one in value)})"
-    if isinstance(value, str | date | time):
-        return quote(str(value))
-    raise TypeError(f"a {type(value).__name__} cannot be written in SQL")

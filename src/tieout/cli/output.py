@@ -11,9 +11,9 @@ import typer
 
 if TYPE_CHECKING:
     from tieout.api import Result
+    from tieout.model.job import Job
     from tieout.model.record import RunRecord
     from tieout.model.selection import Progress
-    from tieout.steps.job import Job
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, on failure too.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the plan and the DDL, and change nothing.")]
@@ -34,10 +34,12 @@ def show(record: "Result", as_json: bool) -> int:
 
 
 def show_plan(job: "Job", as_json: bool) -> int:
-    from tieout.steps.dry_run import dry_run
+    from tieout.report import terminal
+    from tieout.runner.dry_run import dry_run
+    from tieout.runner.plan import make_plan
 
-    plan = "\n".join(dry_run(job))
-    print(json.dumps({"plan": plan}) if as_json else plan.rstrip())
+    plan = "\n".join(dry_run(make_plan(job)))
+    terminal.write(json.dumps({"plan": plan}) if as_json else plan.rstrip(), sys.stdout)
     return 0
 
 

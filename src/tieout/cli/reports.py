@@ -27,7 +27,7 @@ def report(
     from tieout.config.project import Project
     from tieout.model.record import EXIT_STATUS
     from tieout.report import exports
-    from tieout.steps.nightly import nightly_report
+    from tieout.runner.nightly import nightly_report
 
     with progress_bars():  # keeps what a user's notifier prints out of the JSON
         made = nightly_report(Project.around(), day and day.date(), send)

@@ -24,6 +24,9 @@ Set = Annotated[
 ]
 
 
+_SQL_KEYS = ("where", "query", "sql", "table")  # where a bracket can start a name or a pattern
+
+
 def register(app: typer.Typer) -> None:
     app.command()(compare)
     app.command()(copy)
@@ -56,7 +59,9 @@ def copy(
     target: Target,
     target_table: Table,
     key: Key = None,
-    mode: Annotated[Literal["replace", "merge"], typer.Option(help="Replace all rows, or merge by key.")] = "replace",
+    mode: Annotated[
+        Literal["replace", "merge"] | None, typer.Option(help="Replace all rows (the default), or merge by key.")
+    ] = None,
     ignore: Ignore = "",
     exclude: Exclude = "",
     where: Annotated[str | None, typer.Option(metavar="SQL", help="A condition for the source.")] = None,
@@ -80,6 +85,8 @@ def copy(
 
 
 def _settings(assignments: list[str] | None, **settings: Any) -> dict[str, Any]:
+    from tieout.config.yaml_file import parse_inline
+
     for assignment in assignments or ():
         path, equals, value = assignment.partition("=")
         *sections, name = re.sub(r"^(source|target)\.", r"\1_settings.", path).split(".")
@@ -88,5 +95,6 @@ def _settings(assignments: list[str] | None, **settings: Any) -> dict[str, Any]:
             section = section.setdefault(step, {}) if isinstance(section, dict) else section
         if not equals or not isinstance(section, dict) or path in ("source", "target", "key", "mode", "progress"):
             raise ConfigError(f"--set {path}: write it as section.key=value, as in reconcile.samples=5.")
-        section[name] = value
+        is_yaml = name not in _SQL_KEYS and re.match(r"\s*(\[|\{(?!\{))", value)
+        section[name] = parse_inline(value, f"--set {path}") if is_yaml else value
     return settings

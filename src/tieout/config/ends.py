@@ -1,6 +1,6 @@
 """The `source` and `target` sections of a pipeline."""
 
-from typing import Any, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
@@ -29,11 +29,6 @@ class SourceSettings(Settings):
             raise ValueError("'exclude' goes with 'tables'")
         return self
 
-    @property
-    def options(self) -> dict[str, Any]:
-        section = self.file or self.http
-        return section.model_dump(mode="json") if section else {}
-
 
 class TargetSettings(Settings):
     connection: Text = Field(repr=False)
@@ -45,8 +40,3 @@ class TargetSettings(Settings):
     partition: Text | None = None
     purge_after: Duration | None = None
     file: FileWriting | None = None
-
-    @property
-    def options(self) -> dict[str, Any]:
-        partition = {"partition": self.partition} if self.partition else {}
-        return partition | (self.file.model_dump(mode="json") if self.file else {})

@@ -13,6 +13,10 @@ from tieout.types.tolerance import limit
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, hide_input_in_errors=True)
 
+    def given(self) -> dict[str, Any]:
+        """The settings that the user wrote, without the defaults."""
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
 
 def listed(value: Any) -> Any:
     """`a`, `a, b` and `[a, b]` all give a list."""

@@ -3,12 +3,11 @@
 from datetime import timedelta
 from typing import Annotated, Literal, Self
 
-from pydantic import ByteSize, Field, PlainSerializer, model_validator
+from pydantic import ByteSize, Field, model_validator
 
 from tieout.config.fields import Duration, Names, Settings, Text
 
-# Written as it is read, since the engine gets these settings as plain values.
-Seconds = Annotated[Duration, PlainSerializer(lambda span: f"{span.total_seconds():f}s"), Field(gt=timedelta(0))]
+Seconds = Annotated[Duration, Field(gt=timedelta(0))]
 
 
 class Paging(Settings):

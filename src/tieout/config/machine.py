@@ -1,5 +1,6 @@
-"""The folders of this machine that lie outside any project."""
+"""This machine's folders outside any project, and its user."""
 
+import getpass
 import os
 import tempfile
 from pathlib import Path
@@ -17,3 +18,10 @@ def airflow_home() -> Path:
 def airflow_is_set_up() -> bool:
     """Asking an Airflow that is not would create its home."""
     return (airflow_home() / "airflow.cfg").exists() or any(key.startswith("AIRFLOW__") for key in os.environ)
+
+
+def user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "unknown"

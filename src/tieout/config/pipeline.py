@@ -1,7 +1,8 @@
 """A pipeline: a table, its way from source to target, and its checks."""
 
 import re
-from typing import Annotated, Any, Self
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -11,9 +12,12 @@ from tieout.config.naming import Naming
 from tieout.config.reconciliation import Reconciliation
 from tieout.config.rows import Incremental, Lag, Limits, Transform, ValueRule, Window
 from tieout.config.schedule import Scheduled
-from tieout.model.record import RECONCILE, Mode
-from tieout.model.staging import Guard
+from tieout.errors import ConfigError
 
+Mode: TypeAlias = Literal["replace", "merge", "verify"]
+Guard: TypeAlias = Literal["shrink", "cascade"]
+
+RECONCILE = "reconcile"
 DEFAULT_CHECK = "staged_row_count"
 EACH_TABLE = "*"
 
@@ -46,9 +50,6 @@ class TableSettings(Settings):
     reconcile: Reconciliation = Field(default_factory=Reconciliation)
     allow: Annotated[tuple[Guard, ...], BeforeValidator(listed)] = ()
 
-    def own(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.model_fields_set}
-
 
 class Hop(TableSettings):
     target: TargetSettings
@@ -78,7 +79,18 @@ class Pipeline(TableSettings, Scheduled):
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:
+        """Each hop and each override is validated as the pipeline that it makes."""
+        merged = {f"per_table.{name}: ": self._overridden(own) for name, own in self.per_table.items()}
+        merged |= {f"then, hop {place}: ": hop for place, hop in enumerate(self._chain()[1:], 2)}
+        for place, pipeline in ({"": self} | merged).items():
+            if conflict := pipeline._conflict():
+                raise ValueError(place + conflict)
+        return self
+
+    def _conflict(self) -> str | None:
         is_verify, has_many = self.mode == "verify", bool(self.source.tables)
+        cursor, file = self.incremental, self.target.file
+        shown = [*([cursor.column] if cursor else ()), *(file.group_by if file else ())]
         mistakes = {
             "target.where is for 'mode: verify'. To replace part of a table, use 'window'": (
                 self.target.where and not is_verify
@@ -100,18 +112,33 @@ class Pipeline(TableSettings, Scheduled):
             "'split' is for one plain table: no tables, then, incremental, lag, transform or group_by": self.split
             and any((has_many, self.then, self.incremental, self.lag, self.transform, self.reconcile.group_by)),
             "a table of many cannot change between 'verify' and moving": any(
-                (own.own().get("mode", self.mode) == "verify") != is_verify for own in self.per_table.values()
+                (own.given().get("mode", self.mode) == "verify") != is_verify for own in self.per_table.values()
+            ),
+            "a masked column cannot be the 'incremental' cursor or a 'file.group_by', whose values are shown": any(
+                name.casefold() in self.masks for name in shown
             ),
         }
-        if mistake := next(filter(mistakes.get, mistakes), None):
-            raise ValueError(mistake)
-        return self
+        return next(filter(mistakes.get, mistakes), None)
+
+    @property
+    def masks(self) -> frozenset[str]:
+        """The masked columns in lower case, under the source's names and their new ones."""
+        return frozenset(one.casefold() for name in self.reconcile.mask for one in (name, self.renamed(name)))
+
+    def renamed(self, column: str) -> str:
+        """The name that a source column gets through `source.rename` or `names`."""
+        chosen = (new for old, new in self.source.rename.items() if old.casefold() == column.casefold())
+        return next(chosen, self.names.applied(column) if self.names else column)
 
     @property
     def sql_checks(self) -> list[SqlCheck]:
         """The named checks, and the default one. Naming the default one only changes whether it blocks."""
         default = () if self.lag else (SqlCheck(name=DEFAULT_CHECK),)  # a live target has no count to hold it to
         return list({check.name: check for check in (*default, *self.checks)}.values())
+
+    @property
+    def has_post_publish(self) -> bool:
+        return bool(self.dashboard) or self.target.purge_after is not None
 
     @property
     def required_steps(self) -> list[str]:
@@ -122,28 +149,66 @@ class Pipeline(TableSettings, Scheduled):
         """Each hop as a pipeline of its own, by name. A later one reads what the one before it published."""
         if not self.then:
             return {None: self}
+        chain = self._chain()
+        names = [hop.target.connection if re.fullmatch(r"\w+", hop.target.connection) else "" for hop in chain]
+        are_distinct = all(names) and len(set(names)) == len(names)
+        return {f"to_{names[index]}" if are_distinct else f"hop_{index + 1}": hop for index, hop in enumerate(chain)}
+
+    def _chain(self) -> list["Pipeline"]:
         chain = [self]
         for hop in self.then:
-            source = SourceSettings(connection=chain[-1].target.connection, table=chain[-1].target.table)
-            kept = {name: getattr(chain[-1], name) for name in (*Scheduled.model_fields, "key", "window", "limits")}
-            masks = Reconciliation(mask=self.reconcile.mask)
-            chain.append(Pipeline.model_construct(**{**kept, "source": source, "reconcile": masks, **hop.own()}))
-        names = [hop.target.connection if re.fullmatch(r"\w+", hop.target.connection) else "" for hop in chain]
-        is_telling = all(names) and len(set(names)) == len(names)
-        return {f"to_{names[index]}" if is_telling else f"hop_{index + 1}": hop for index, hop in enumerate(chain)}
+            last = chain[-1]
+            kept = {name: getattr(last, name) for name in (*Scheduled.model_fields, "key", "window", "limits")}
+            source = SourceSettings(connection=last.target.connection, table=last.target.table)
+            masks = Reconciliation(mask=tuple(sorted(last.masks)))
+            chain.append(Pipeline.model_construct(**kept, source=source, reconcile=masks)._overridden(hop))
+        return chain
+
+    def as_verify(self) -> "Pipeline":
+        """Checks the first target against the source, under the same selection and rules, and moves nothing."""
+        per_table = {name: own.model_copy(update={"mode": "verify"}) for name, own in self.per_table.items()}
+        moving = {"incremental": None, "then": (), "dashboard": None}
+        target = self.target.model_copy(update={"purge_after": None})
+        return self.model_copy(update={"mode": "verify", "per_table": per_table, "target": target, **moving})
 
     def for_table(self, table: str) -> "Pipeline":
-        """One of `source.tables`."""
-        bare = (
-            table.rpartition(".")[2].strip('"') if any("." in one for one in self.source.tables) else table.strip('"')
-        )
-        name = self.names.applied(bare) if self.names else bare
+        """One of `source.tables`, as a pipeline of its own with every matching `per_table` entry applied."""
+        merged = self
+        for own in (own for pattern, own in self.per_table.items() if matches(table, pattern)):
+            merged = merged._overridden(own)
+        if conflict := merged._conflict():
+            raise ConfigError(f"per_table, for {table}: {conflict}.")
         ends = {
-            "source": self.source.model_copy(update={"table": table}),
-            "target": self.target.model_copy(update={"table": self.target.table.replace(EACH_TABLE, name)}),
+            "source": self.source.model_copy(update={"table": table, "tables": (), "exclude": ()}),
+            "target": self.target.model_copy(update={"table": self._target_name(table)}),
         }
-        own = self.per_table.get(table) or self.per_table.get(bare)
-        return self.model_copy(update=ends | (own.own() if own else {}))
+        return merged.model_copy(update=ends | {"per_table": {}})
+
+    def _target_name(self, table: str) -> str:
+        """`*` stands for the table's whole name, and so does a pattern that both sides share."""
+        has_schema = any("." in pattern for pattern in self.source.tables)
+        bare = (table.rpartition(".")[2] if has_schema else table).strip('"')
+        name = self.names.applied(bare) if self.names else bare
+        schema, dot, pattern = self.target.table.rpartition(".")
+        is_shared = pattern.casefold() in (one.rpartition(".")[2].casefold() for one in self.source.tables)
+        return schema + dot + name if is_shared else self.target.table.replace(EACH_TABLE, name)
+
+    def _overridden(self, own: TableSettings) -> "Pipeline":
+        """The one merge of settings: `reconcile` and `values` key by key, and masks add up."""
+        masks = tuple(dict.fromkeys((*self.reconcile.mask, *own.reconcile.mask)))
+        changes = own.given() | {
+            "reconcile": self.reconcile.model_copy(update=own.reconcile.given() | {"mask": masks}),
+            "values": self.values | own.values,
+        }
+        if own.window or changes.get("mode") == "replace":  # neither is limited to the rows after a watermark
+            changes["incremental"] = None
+        return self.model_copy(update=changes | {"per_table": {}})
+
+
+def matches(table: str, pattern: str) -> bool:
+    """In any letter case, and with or without the table's schema."""
+    spellings = (table, table.replace('"', ""), table.rpartition(".")[2])
+    return table == pattern or any(fnmatchcase(spelling.casefold(), pattern.casefold()) for spelling in spellings)
 
 
 def suite_step(name: str) -> str:

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from tieout.config.fields import Duration, Settings, Text, Zone
 
 
-class ByColumn(Settings):
+class TimeColumn(Settings):
     column: Text
     timezone: Zone | None = None  # of a column that carries none; by default the pipeline's
 
@@ -18,11 +18,11 @@ class ByColumn(Settings):
         return {"column": value} if isinstance(value, str) else value
 
 
-class Window(ByColumn):
+class Window(TimeColumn):
     lookback: Duration = timedelta(0)
 
 
-class Incremental(ByColumn):
+class Incremental(TimeColumn):
     lookback: Duration | None = None
     lookback_ids: int = Field(default=1000, ge=0)
 

@@ -103,6 +103,15 @@ def _advice(error: yaml.MarkedYAMLError) -> str:
     return f"{problem}. Check the indentation, and put a value that holds ': ' in quotes."
 
 
+def parse_inline(text: str, where: str) -> Any:
+    """A list or a mapping written on one line, as a file would hold it."""
+    try:
+        root = yaml.compose(text, _Counting)
+    except (yaml.YAMLError, OverflowError, RecursionError):
+        raise ConfigError(f"{where}: not a list such as [a, b], nor pairs such as {{a: 1, b: 2}}.") from None
+    return root and Document(Path(where))._value(root, (), None)
+
+
 def load(path: Path, model: type[Model], **defaults: Any) -> Model:
     document = Document(path)
     data = document.read()

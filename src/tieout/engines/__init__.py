@@ -5,7 +5,8 @@ from contextlib import closing, contextmanager
 from importlib import import_module
 from pathlib import Path
 
-from tieout.config.address import EMBEDDED, Address
+from tieout.config.address import Address
+from tieout.engines.capabilities import capabilities
 from tieout.engines.protocols import Engine
 
 
@@ -15,16 +16,18 @@ def connect(address: Address, write: bool = False) -> Engine:
     return engine
 
 
+def is_absent(address: Address) -> bool:
+    """True of an embedded database that no run has created yet."""
+    return capabilities(address).embedded and not Path(address.database).exists()
+
+
 @contextmanager
 def connected(source: Address, target: Address, write: bool) -> Iterator[tuple[Engine, Engine]]:
     """Both ends of a transfer. An embedded database that is both is opened once, as it would lock itself out."""
-    one_file = source.engine in EMBEDDED and Path(source.database).resolve() == Path(target.database).resolve()
+    one_file = capabilities(source).embedded and Path(source.database).resolve() == Path(target.database).resolve()
     if write and one_file and source.engine == target.engine:
-        from tieout.engines.sql.engine import SqlEngine
-
         with closing(connect(target, write)) as writing:
-            assert isinstance(writing, SqlEngine)
-            yield SqlEngine(writing.session.reader(), write), writing
+            yield writing.reader(), writing
     else:
         with closing(connect(source)) as reading, closing(connect(target, write)) as other:
             yield reading, other

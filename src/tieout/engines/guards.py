@@ -1,16 +1,32 @@
 """The reasons to refuse publishing that every engine shares."""
 
-from tieout.errors import RefusedError
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tieout.errors import RefusedError, RejectedError
 from tieout.model.staging import Digest, Staging, TargetState
 
 SHRINK_FROM_ROWS = 100
 
 
+@contextmanager
+def refusing(staging: Staging) -> Iterator[None]:
+    """Makes a constraint's rejection a refusal, and marks any refusal as this run's."""
+    try:
+        try:
+            yield
+        except RejectedError as error:
+            raise RefusedError("constraint", "a constraint of the target rejects the rows", str(error)) from None
+    except RefusedError as refusal:
+        refusal.run_id = refusal.run_id or staging.state.run_id
+        raise
+
+
 def is_published(staging: Staging, current: TargetState) -> bool:
     """True if this very staging was the last one published. Refuses if another run has published since it was read."""
-    if current.run_id == staging.position.run_id:
+    if current.run_id == staging.state.run_id:
         return True
-    if current.generation + 1 != staging.position.generation:
+    if current.generation + 1 != staging.state.generation:
         raise RefusedError("outdated", f"run {current.run_id} published after this one read the source. Run again")
     return False
 

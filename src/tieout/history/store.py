@@ -1,17 +1,17 @@
 """Storing and finding run records."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import fields
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 import msgspec
 import sqlalchemy as sa
 
-from tieout.errors import ConfigError, TieoutError
+from tieout.errors import ConfigError
 from tieout.history.alerts import Alerts, Mute, UndeliveredAlert
 from tieout.history.database import Database
+from tieout.history.record_format import decode, encode
 from tieout.history.summary import RunSummary, trends
 from tieout.history.tables import runs
 from tieout.model.record import RunRecord
@@ -41,16 +41,15 @@ class History:
         with self._database.transaction() as connection:
             return self._read(connection, run_id)
 
-    @contextmanager
-    def edit(self, run_id: str) -> Iterator[RunRecord]:
-        """Other editors wait until the block ends, and on SQLite all writers do. If it raises, nothing is saved."""
+    def update(self, run_id: str, change: Callable[[RunRecord], RunRecord]) -> RunRecord:
+        """Change the stored record under a lock, and give the result. If `change` raises, nothing is saved."""
         with self._database.transaction() as connection:
-            change = runs.update().where(runs.c.id == run_id)
+            row = runs.update().where(runs.c.id == run_id)
             # A write takes the lock on every database; FOR UPDATE does not.
-            connection.execute(change.values(verdict=runs.c.verdict))
-            record = self._read(connection, run_id)
-            yield record
-            connection.execute(change.values(_row(record)))
+            connection.execute(row.values(verdict=runs.c.verdict))
+            record = change(self._read(connection, run_id))
+            connection.execute(row.values(_row(record)))
+        return record
 
     def runs(
         self,
@@ -62,7 +61,7 @@ class History:
     ) -> list[RunRecord]:
         """Newest first. `since` and `until` bound the start: from the one up to, but not including, the other."""
         rows = self._select([runs.c.id, runs.c.record], _filters(pipeline, part, since, until), limit)
-        return [_decode(*row) for row in rows]
+        return [decode(*row) for row in rows]
 
     def summaries(
         self,
@@ -71,9 +70,10 @@ class History:
         since: datetime | None = None,
         until: datetime | None = None,
         limit: int | None = None,
+        day: date | None = None,
     ) -> list[RunSummary]:
         """The same runs as `runs` gives, without the cost of their records."""
-        return self._summaries(_filters(pipeline, part, since, until), limit)
+        return self._summaries(_filters(pipeline, part, since, until) + [runs.c.day == day] * bool(day), limit)
 
     def last_published(self, pipeline: str, part: str | None) -> RunSummary | None:
         found = self._summaries([runs.c.pipeline == pipeline, runs.c.part == part, runs.c.published], 1)
@@ -81,12 +81,12 @@ class History:
 
     def last_in_airflow(self, pipeline: str) -> RunRecord | None:
         rows = self._select([runs.c.id, runs.c.record], [runs.c.pipeline == pipeline, runs.c.dag_id.is_not(None)], 1)
-        return _decode(*rows[0]) if rows else None
+        return decode(*rows[0]) if rows else None
 
     def of_dag_run(self, dag_id: str, dag_run_id: str) -> list[RunRecord]:
         """Newest first, with the records of earlier tries."""
         rows = self._select([runs.c.id, runs.c.record], [runs.c.dag_id == dag_id, runs.c.dag_run_id == dag_run_id])
-        return [_decode(*row) for row in rows]
+        return [decode(*row) for row in rows]
 
     def prune(self, before: datetime) -> list[str]:
         """Remove the runs that started before then, and give their ids. Alerts of that age go with them."""
@@ -117,7 +117,7 @@ class History:
         stored = connection.scalar(sa.select(runs.c.record).where(runs.c.id == run_id))
         if stored is None:
             raise ConfigError(f"There is no run '{run_id}' in {self._database.label}. `tieout history` lists the runs.")
-        return _decode(run_id, stored)
+        return decode(run_id, stored)
 
 
 def _filters(pipeline: str | None, part: str | None, since: datetime | None, until: datetime | None) -> list[Any]:
@@ -138,12 +138,5 @@ def _row(record: RunRecord) -> dict[str, Any]:
         "target_rows": record.rows.target,
         "seconds": sum(record.seconds.values()),
         "trends": msgspec.json.encode(trends(record)).decode(),
-        "record": msgspec.json.encode(record).decode(),
+        "record": encode(record),
     }
-
-
-def _decode(run_id: str, stored: str) -> RunRecord:
-    try:
-        return msgspec.json.decode(stored, type=RunRecord)
-    except msgspec.DecodeError as error:
-        raise TieoutError(f"Cannot read the record of run '{run_id}': {error}. Did a newer Tieout write it?") from None

@@ -7,6 +7,7 @@ from tieout.types.tolerance import SEVERITY, Status, Tolerance
 from tieout.types.values import distance, number
 
 MEASURED = ("schema", "storable", "row_count", "null_rate", "duplicates", "date_range", "amount_total", "rows")
+GUARD = "guard"  # a refusal to publish
 FIGURES = ("row_count", "null_rate", "duplicates", "date_range", "amount_total")
 
 

@@ -1,7 +1,7 @@
 """The span of time that a run covers."""
 
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Self
 from zoneinfo import ZoneInfo
 
@@ -38,3 +38,7 @@ class Period:
     @property
     def business_day(self) -> date:
         return (self.end - timedelta(microseconds=1)).astimezone(ZoneInfo(self.zone)).date()
+
+
+def wall_clock(moment: datetime, zone: tzinfo) -> str:
+    return moment.astimezone(zone).replace(tzinfo=None).isoformat(" ")

@@ -2,12 +2,13 @@
 
 import re
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import msgspec
 
+from tieout.config.pipeline import RECONCILE, Mode
 from tieout.errors import ErrorKind, TieoutError, TransientError, kind_of
 from tieout.model.check import Check
 from tieout.model.period import Period
@@ -15,8 +16,8 @@ from tieout.model.selection import Filter
 from tieout.model.staging import Staging
 from tieout.types.tolerance import SEVERITY, Status
 
-Mode: TypeAlias = Literal["replace", "merge", "verify"]
-RECONCILE = "reconcile"
+STAGE, PUBLISH = "stage", "publish"
+FORMAT = 2
 EXIT_STATUS: dict[Status, int] = {"pass": 0, "warn": 0, "fail": 1, "error": 2}
 
 
@@ -30,7 +31,7 @@ class Sample:
     target: dict[str, str | None]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Rows:
     """Counts are None where they were not measured."""
 
@@ -100,6 +101,10 @@ class Fault:
         )
         return cls(step, text, kind=kind, summary=text)
 
+    def as_error(self) -> TieoutError:
+        error = TransientError if self.transient else TieoutError
+        return error(self.message, self.kind, place=self.place, summary=self.summary)
+
 
 def now() -> datetime:
     return datetime.now(UTC)
@@ -110,7 +115,30 @@ def new_run_id(name: str) -> str:
     return f"{stem}-{now():%Y%m%d}-{secrets.token_hex(4)}"
 
 
-@dataclass
+@dataclass(frozen=True, kw_only=True)
+class StageResult:
+    """What the stage step measured and staged. Its checks are not judged yet."""
+
+    key: tuple[str, ...] = ()
+    scope: tuple[Filter, ...] = ()  # the rows of the target that the run covers
+    source_columns: dict[str, str] = field(default_factory=dict)  # name to type
+    rows: Rows = field(default_factory=Rows)
+    checks: list[Check] = field(default_factory=list)
+    causes: list[Cause] = field(default_factory=list)
+    bridges: list[Bridge] = field(default_factory=list)
+    covered: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    sql: dict[str, str] = field(default_factory=dict)
+    staging: Staging | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RangeResult(StageResult):
+    seconds: dict[str, float] = field(default_factory=dict)
+    errors: list[Fault] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Split:
     """A table cut into key ranges, and what each has staged so far."""
 
@@ -118,11 +146,13 @@ class Split:
     snapshot: str | None = None
     generation: int = 0  # of the target, noted before the snapshot was taken
     is_lost: bool = False  # the snapshot
-    staged: dict[int, "RunRecord"] = field(default_factory=dict)
+    staged: dict[int, RangeResult] = field(default_factory=dict)
 
 
-@dataclass
-class RunRecord:
+@dataclass(frozen=True)
+class RunRecord(StageResult):
+    """One table's run. Only `runner.recorder.Recorder` makes a changed one."""
+
     id: str
     pipeline: str | None = None
     part: str | None = None  # which table or hop, in a pipeline that has several
@@ -134,31 +164,28 @@ class RunRecord:
     day: date | None = None
     period: Period | None = None
     windowed: bool = False
-    scope: tuple[Filter, ...] = ()  # the rows of the target that the run covers
+    plan_id: str | None = None  # shared by the tables of one run, and by a run that resumes it
+    settings_hash: str | None = None
     dag_id: str | None = None
     dag_run_id: str | None = None
     log_url: str | None = None  # of the Airflow task that last worked on this run
     started_at: datetime = field(default_factory=now)
     finished_at: datetime | None = None
     seconds: dict[str, float] = field(default_factory=dict)
-    key: tuple[str, ...] = ()
-    source_columns: dict[str, str] = field(default_factory=dict)  # name to type
-    rows: Rows = field(default_factory=Rows)
-    checks: list[Check] = field(default_factory=list)
-    causes: list[Cause] = field(default_factory=list)
-    bridges: list[Bridge] = field(default_factory=list)
-    covered: list[str] = field(default_factory=list)
-    left_out: list[str] = field(default_factory=list)
     required: list[str] = field(default_factory=lambda: [RECONCILE])  # the steps that publishing waits for
     done: list[str] = field(default_factory=list)
-    sql: dict[str, str] = field(default_factory=dict)
     data_docs: dict[str, str] = field(default_factory=dict)  # suite to page
-    staging: Staging | None = None
     split: Split | None = None
     publishing: bool = False  # the commit has begun, and only the target knows how it ended
     published: bool = False
+    accepting: Acceptance | None = None  # becomes `accepted` if that commit went through
     accepted: Acceptance | None = None
     errors: list[Fault] = field(default_factory=list)
+    format: int = FORMAT
+
+    @property
+    def is_done(self) -> bool:
+        return self.published or (self.mode == "verify" and self.ties_out)
 
     @property
     def pending(self) -> list[str]:
@@ -178,7 +205,6 @@ class RunRecord:
 
     def as_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        fields = msgspec.to_builtins(self)
-        fields["staging"] = self.staging and self.staging.table
-        del fields["split"]
-        return {"verdict": self.verdict, **fields}
+        fields = msgspec.to_builtins(replace(self, staging=None, split=None))
+        del fields["split"], fields["accepting"]
+        return {"verdict": self.verdict, **fields, "staging": self.staging and self.staging.table}

@@ -1,8 +1,11 @@
 """What to read from a connection, and which figures to ask of it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
+
+from tieout.config.files import FileReading
+from tieout.config.http import HttpRequest
 
 # Told the step's name, the rows done so far and an estimate of all its rows.
 Progress: TypeAlias = Callable[[str, int, int | None], None]
@@ -17,7 +20,16 @@ class Selection:
     table: str | None = None
     query: str | None = None
     where: str | None = None
-    options: Mapping[str, object] = field(default_factory=dict)  # settings of one engine, such as a file's format
+    file: FileReading | None = None
+    http: HttpRequest | None = None
+
+
+@dataclass(frozen=True)
+class SqlTable:
+    """Rows as SQLAlchemy reaches them, which is how Great Expectations reads them."""
+
+    url: str = field(repr=False)  # holds the password
+    query: str
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,19 @@
 """What the stage step leaves for publishing."""
 
 from dataclasses import dataclass, field
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
+from tieout.config.files import FileWriting
+from tieout.config.pipeline import Guard
 from tieout.model.selection import Filter
 from tieout.types.column import Column, Pair
 
-Guard: TypeAlias = Literal["shrink", "cascade"]
 _MODULUS = 2**64
 
 
 @dataclass(frozen=True)
 class Digest:
-    """Stands for a multiset of rows, in any order: their count, and the sums of the halves of their 128-bit hashes."""
+    """A checksum of rows in any order: their count, and the sums of the halves of their 128-bit hashes."""
 
     rows: int = 0
     high: int = 0
@@ -24,7 +25,9 @@ class Digest:
 
 @dataclass(frozen=True)
 class StagedTable:
-    table: str
+    """A staging table or folder. A table that is split has one for each key range."""
+
+    name: str
     digest: Digest
     seal: str | None = None  # the engine's own proof that the table is untouched, where it has one
 
@@ -43,29 +46,30 @@ class Destination:
     connection: str  # a name, or a URL without its password
     table: str
     staging_schema: str | None = None
-    options: dict[str, object] = field(default_factory=dict)  # settings of one engine, such as a file's format
+    partition: str | None = None
+    file: FileWriting | None = None
 
 
 @dataclass(frozen=True)
 class Staging:
     destination: Destination
     mode: Literal["replace", "merge"]
-    position: TargetState  # what publishing writes: one generation after the one seen before the source was read
+    state: TargetState  # what publishing writes: one generation after the one seen before the source was read
     creates: bool
     columns: tuple[Column, ...]
     added: tuple[str, ...] = ()  # of the columns, those that the target does not have yet
     compared: tuple[Pair, ...] = ()
     key: tuple[str, ...] = ()  # empty unless it was measured to be unique
     null_keys: bool = False
-    scope: tuple[Filter, ...] = ()  # the part of the target that a replace covers
+    scope: tuple[Filter, ...] = ()  # the rows of the target that a replace covers
     allow: tuple[Guard, ...] = ()
     never_shrink: bool = False
-    parts: tuple[StagedTable, ...] = ()
+    tables: tuple[StagedTable, ...] = ()
 
     @property
     def table(self) -> str:
-        return ", ".join(part.table for part in self.parts)
+        return ", ".join(staged.name for staged in self.tables)
 
     @property
     def digest(self) -> Digest:
-        return sum((part.digest for part in self.parts), Digest())
+        return sum((staged.digest for staged in self.tables), Digest())

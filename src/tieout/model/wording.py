@@ -39,6 +39,8 @@ def outcome(record: RunRecord) -> str:
         return "Nothing was moved."
     if record.published:
         return f"Published {counted(record.rows.target or 0, 'row')}."
+    if record.publishing:
+        return "It may have been published: the target holds either its old rows or all of the new ones."
     return "Nothing was published: the target is as it was."
 
 

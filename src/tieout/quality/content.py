@@ -12,7 +12,7 @@ from sqlalchemy import URL, Engine, event, make_url
 
 from tieout.config.address import Address
 from tieout.model.check import Check
-from tieout.model.sql_table import SqlTable
+from tieout.model.selection import SqlTable
 from tieout.model.wording import counted
 from tieout.quality import results
 from tieout.types.tolerance import Status

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from tieout.config.project import Project
 from tieout.model.check import Check
 from tieout.model.record import RunRecord
-from tieout.model.sql_table import SqlTable
+from tieout.model.selection import SqlTable
 from tieout.report.gx_file import read_gx_file
 
 if TYPE_CHECKING:

@@ -19,16 +19,16 @@ from tieout.types.column import Kind, Pair
 
 
 class Causes:
-    def __init__(self, plan: Comparison) -> None:
-        self._plan = plan
+    def __init__(self, comparison: Comparison) -> None:
+        self._comparison = comparison
         self._counts: Counter[tuple[str, str | None, str]] = Counter()
         self._examples: dict[tuple[str, str | None, str], str] = {}
-        ends = [Figure(end, pair.name) for pair in plan.moments for end in ("min", "max", "count")]
+        ends = [Figure(end, pair.name) for pair in comparison.moments for end in ("min", "max", "count")]
         self._missing_dates = Aggregator(ends)
         self._missing = 0
         self._missing_keys: list[Decimal] = []
-        serial = plan.pair(plan.key[0]) if len(plan.key) == 1 else None
-        is_serial = serial and serial.source.kind is Kind.INTEGER and serial.name not in plan.masked
+        serial = comparison.pair(comparison.key[0]) if len(comparison.key) == 1 else None
+        is_serial = serial and serial.source.kind is Kind.INTEGER and serial.name not in comparison.masked
         self._serial = serial.name if serial and is_serial else None
         self.explained = 0
 
@@ -47,7 +47,7 @@ class Causes:
         unexplained = pa.repeat(False, len(difference.before))
         for name, changed in difference.changed.items():
             before, after = (rows[name].filter(changed) for rows in (difference.before, difference.after))
-            left = self._label(self._plan.pair(name), before, after)
+            left = self._label(self._comparison.pair(name), before, after)
             unexplained = pc.or_(unexplained, pc.replace_with_mask(changed, changed, left))
         self.explained += unexplained.false_count * weight
 
@@ -57,7 +57,7 @@ class Causes:
             new = pc.and_(cells.fill_null(False), left)
             if new.true_count:
                 self._counts[kind, pair.name, summary] += new.true_count
-                if pair.name not in self._plan.masked:
+                if pair.name not in self._comparison.masked:
                     first = pc.index(new, True).as_py()
                     old, now = shown(before[first].as_py(), after[first].as_py())
                     self._examples.setdefault((kind, pair.name, summary), f"{_quoted(old)} became {_quoted(now)}")
@@ -77,7 +77,7 @@ class Causes:
 
     def _missing_day(self, source: Profile) -> list[Cause]:
         missing, found = self._missing_dates.profile(), []
-        for pair in self._plan.moments if self._missing > 1 else ():
+        for pair in self._comparison.moments if self._missing > 1 else ():
             first, last = Figure("min", pair.name), Figure("max", pair.name)
             days, all_days = ({(side[end] or "")[:10] for end in (first, last)} for side in (missing, source))
             if len(days) == 1 and len(all_days) > 1 and missing[Figure("count", pair.name)] == str(self._missing):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from tieout.config.reconciliation import WHOLE, Reconciliation
 from tieout.errors import ConfigError
 from tieout.model.check import Check
-from tieout.types.column import AMOUNTS, MOMENTS, Column, Kind, Pair, find, require
+from tieout.types.column import AMOUNTS, MOMENTS, Column, Kind, Pair, find, match, require
 from tieout.types.tolerance import Tolerance
 
 MAX_COLUMNS = 4096
@@ -54,21 +54,6 @@ def refuse_odd_columns(columns: Sequence[Column], where: str) -> None:
         raise ConfigError(f"{where} has two columns named '{repeated[0]}'. Rename one.")
 
 
-def match(source: Sequence[Column], target: Sequence[Column]) -> list[Pair]:
-    """By name, and then by name in any letter case."""
-    exact = {column.name: column for column in target}
-    taken = {column.name for column in source}
-    free = [column for column in target if column.name not in taken]
-    unmatched = [column for column in source if column.name not in exact]
-    found = ((one, exact.get(one.name) or _only(unmatched, free, one)) for one in source)
-    return [Pair(one, other) for one, other in found if other]
-
-
-def _only(unmatched: Sequence[Column], free: Sequence[Column], column: Column) -> Column | None:
-    is_alone = sum(other.name.casefold() == column.name.casefold() for other in unmatched) == 1
-    return find(free, column.name) if is_alone else None
-
-
 def plan_comparison(
     source: Sequence[Column],
     target: Sequence[Column],
@@ -80,7 +65,7 @@ def plan_comparison(
     """With no `key`, the source's primary key serves, or else the target's, if its columns are compared."""
     both = [*source, *(column for column in target if not find(source, column.name))]
     ignored = {require(both, name, "reconcile.ignore").name for name in settings.ignore}
-    masked = frozenset(require(source, name, "reconcile.mask").name for name in settings.mask)
+    masked = frozenset(column.name for column in source if column.name in settings.mask)
     matched = match(source, target)
     pairs = tuple(pair for pair in matched if pair.name not in ignored)
     if not pairs:
@@ -95,9 +80,11 @@ def plan_comparison(
     left_out += [f"{column.name} (only in the target)" for column in own]
     left_out += [f"totals and date ranges of {name} (masked)" for name in sorted(masked)]
     chosen = _key(pairs, source, key, primary_keys)
-    plan = Comparison(pairs, chosen, settings, masked, _schema(source, target, absent, own), tuple(left_out), zone)
-    _refuse_idle_settings(plan)
-    return plan
+    comparison = Comparison(
+        pairs, chosen, settings, masked, _schema(source, target, absent, own), tuple(left_out), zone
+    )
+    _refuse_idle_settings(comparison)
+    return comparison
 
 
 def _listed(columns: Sequence[Column]) -> str:
@@ -133,19 +120,24 @@ def _schema(
     return tuple(checks) or (agreeing,)
 
 
-def _refuse_idle_settings(plan: Comparison) -> None:
+def _refuse_idle_settings(comparison: Comparison) -> None:
     """A tolerance that applies to nothing is a mistake that would otherwise go unseen."""
-    eligible = {"amount_total": plan.amounts, "date_range": plan.moments, "null_rate": plan.pairs, "rows": plan.pairs}
+    eligible = {
+        "amount_total": comparison.amounts,
+        "date_range": comparison.moments,
+        "null_rate": comparison.pairs,
+        "rows": comparison.pairs,
+    }
     for check, pairs in eligible.items():
-        for name in getattr(plan.settings.tolerance, check).keys() - {WHOLE}:
+        for name in getattr(comparison.settings.tolerance, check).keys() - {WHOLE}:
             setting = f"reconcile.tolerance.{check}"
-            if plan.pair(name, setting) not in pairs:
+            if comparison.pair(name, setting) not in pairs:
                 raise ConfigError(
                     f"{setting}: '{name}' has no such check. It is a key, is masked, or is of another type."
                 )
-            if check == "rows" and (not plan.key or plan.pair(name).name in plan.key):
+            if check == "rows" and (not comparison.key or comparison.pair(name).name in comparison.key):
                 raise ConfigError(f"{setting}: a tolerance for '{name}' needs a key of other columns to pair rows by.")
-    if group := plan.settings.group_by:
-        pair = plan.pair(group.column or group.day or "", "reconcile.group_by")
-        if pair.name in plan.masked or (group.day and not pair.either(MOMENTS)):
+    if group := comparison.settings.group_by:
+        pair = comparison.pair(group.column or group.day or "", "reconcile.group_by")
+        if pair.name in comparison.masked or (group.day and not pair.either(MOMENTS)):
             raise ConfigError(f"reconcile.group_by: '{pair.name}' is masked, or holds no dates.")

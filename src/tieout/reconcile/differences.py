@@ -41,14 +41,14 @@ def differ(before: Cells, after: Cells) -> Cells:
 class Differences:
     def __init__(self, source: Scan, target: Scan) -> None:
         self._scans = (source, target)
-        self._standings = match_rows(source, target)
+        self._matches = match_rows(source, target)
         self._schema = source.schema.append(pa.field("", pa.bool_())).append(pa.field("", HASH))
 
     def by(self, key: Sequence[str]) -> Iterator[Difference]:
         """With no key, no rows pair up."""
         sizes = (
             scan.rows.bytes * np.count_nonzero(found) // max(len(found), 1)
-            for scan, found in zip(self._scans, self._standings, strict=True)
+            for scan, found in zip(self._scans, self._matches, strict=True)
         )
         count = bucket_count(int(max(sizes)))
         buckets = (bucketed(self._keyed(side, key or self._scans[0].names), self._schema, count) for side in (0, 1))
@@ -57,7 +57,7 @@ class Differences:
 
     def agreeing_columns(self) -> list[str]:
         """Those that hold the same values among the differing rows of both sides. They can stand in for a key."""
-        if len({np.count_nonzero(found) for found in self._standings}) > 1:
+        if len({np.count_nonzero(found) for found in self._matches}) > 1:
             return []
         sums = [dict.fromkeys(self._scans[0].names, Digest()) for _ in self._scans]
         for side, totals in enumerate(sums):
@@ -69,7 +69,7 @@ class Differences:
     def _unmatched(self, side: int) -> Iterator[tuple[pa.RecordBatch, Cells]]:
         spill, start = self._scans[side].rows, 0
         for index, length in enumerate(spill.lengths):
-            found = self._standings[side][start : start + length]
+            found = self._matches[side][start : start + length]
             start += length
             if len(rows := np.flatnonzero(found)):
                 yield spill[index].take(rows), pa.array(found[rows] == Match.REPEATED)
@@ -82,8 +82,8 @@ class Differences:
 def _paired(source: pa.RecordBatch, target: pa.RecordBatch) -> Difference:
     """The first row of a key on one side goes with the first on the other, the second with the second."""
     numbers, distinct = identities(source.columns[-1], target.columns[-1])
-    seats = [ranks(side) * distinct + side for side in numbers]
-    _, before, after = np.intersect1d(seats[0], seats[1], assume_unique=True, return_indices=True)
+    ranked_keys = [ranks(side) * distinct + side for side in numbers]
+    _, before, after = np.intersect1d(ranked_keys[0], ranked_keys[1], assume_unique=True, return_indices=True)
     missing, extra = (
         rows.take(np.delete(np.arange(len(rows)), taken)) for rows, taken in ((source, before), (target, after))
     )

@@ -21,22 +21,22 @@ from tieout.types.tolerance import SEVERITY
 from tieout.types.values import number, plain
 
 GROUPS_KEPT = 20
-# A server puts years BC and past 9999 in another order than our tally does. An infinity can hide them.
+# A server puts years BC and past 9999 in another order than our aggregator does. An infinity can hide them.
 _SORTS_AS_TEXT = re.compile(r"\d{4}-[^B]*")
 
 
-def wanted(plan: Comparison) -> list[Figure]:
+def wanted(comparison: Comparison) -> list[Figure]:
     return [
         ROW_COUNT,
-        *(Figure("count", pair.name) for pair in plan.pairs),
-        *(Figure(end, pair.name) for pair in plan.moments for end in ("min", "max")),
-        *(Figure("sum", pair.name) for pair in plan.amounts),
+        *(Figure("count", pair.name) for pair in comparison.pairs),
+        *(Figure(end, pair.name) for pair in comparison.moments for end in ("min", "max")),
+        *(Figure("sum", pair.name) for pair in comparison.amounts),
     ]
 
 
-def for_the_engine(plan: Comparison, side: Side, table: Source) -> list[Figure]:
+def for_the_engine(comparison: Comparison, side: Side, table: Source) -> list[Figure]:
     """An engine's own figures also check our reading of its rows."""
-    pairs = {pair.name: pair for pair in plan.pairs}
+    pairs = {pair.name: pair for pair in comparison.pairs}
 
     def is_exact(figure: Figure) -> bool:
         if figure.column is None:
@@ -46,11 +46,11 @@ def for_the_engine(plan: Comparison, side: Side, table: Source) -> list[Figure]:
         fits = kinds is None or pair.on(side).kind in kinds
         return fits and table.can_profile(figure._replace(column=pair.on(side).name))
 
-    return list(filter(is_exact, wanted(plan)))
+    return list(filter(is_exact, wanted(comparison)))
 
 
-def ask(plan: Comparison, side: Side, table: Source, figures: list[Figure]) -> Profile:
-    pairs = {pair.name: pair for pair in plan.pairs}
+def ask(comparison: Comparison, side: Side, table: Source, figures: list[Figure]) -> Profile:
+    pairs = {pair.name: pair for pair in comparison.pairs}
     own = [figure._replace(column=figure.column and pairs[figure.column].on(side).name) for figure in figures]
     answers = table.profile(own) if figures else {}
     found: Profile = {}
@@ -63,29 +63,29 @@ def ask(plan: Comparison, side: Side, table: Source, figures: list[Figure]) -> P
         found[figure] = text
     ends = [figure for figure in figures if figure.function in ("min", "max")]
     odd = {figure.column for figure in ends if not _SORTS_AS_TEXT.fullmatch(found[figure] or "0000-")}
-    for pair in (pair for pair in plan.pairs if pair.name in odd):
-        scan, tally = (
+    for pair in (pair for pair in comparison.pairs if pair.name in odd):
+        scan, aggregator = (
             Scan([pair], side, keep=False),
             Aggregator([figure for figure in ends if figure.column == pair.name]),
         )
-        found |= tally.add_all(map(scan.add, table.read(scan.reads))).profile()
+        found |= aggregator.add_all(map(scan.add, table.read(scan.reads))).profile()
     return found
 
 
-def checks(plan: Comparison, source: Profile, target: Profile) -> Iterator[Check]:
+def checks(comparison: Comparison, source: Profile, target: Profile) -> Iterator[Check]:
     def check(name: str, column: str | None, values: Sequence[str | None], part: str | None = None) -> Check:
         return Check(
-            name, column, source=values[0], target=values[1], part=part, tolerance=plan.tolerance(name, column)
+            name, column, source=values[0], target=values[1], part=part, tolerance=comparison.tolerance(name, column)
         )
 
     sides = (source, target)
     yield check("row_count", None, [side[ROW_COUNT] for side in sides])
-    for pair in plan.pairs:
+    for pair in comparison.pairs:
         yield check("null_rate", pair.name, [f"{nulls(side, pair.name)}/{side[ROW_COUNT]}" for side in sides])
-    for pair in plan.moments:
+    for pair in comparison.moments:
         for figure, part in ((Figure("min", pair.name), "earliest"), (Figure("max", pair.name), "latest")):
             yield check("date_range", pair.name, [side[figure] for side in sides], part)
-    for pair in plan.amounts:
+    for pair in comparison.amounts:
         yield check("amount_total", pair.name, as_amounts(pair, [side[Figure("sum", pair.name)] for side in sides]))
 
 
@@ -101,21 +101,21 @@ def as_amounts(pair: Pair, totals: Sequence[str | None]) -> list[str]:
     return [text if (value := number(text)) is None else f"{value:.{scale}f}" for text in texts]
 
 
-def grouped(plan: Comparison, source: Scan, target: Scan) -> tuple[list[Check], str]:
+def grouped(comparison: Comparison, source: Scan, target: Scan) -> tuple[list[Check], str]:
     """The worst checks of the groups that differ, and what was covered."""
-    by = plan.settings.group_by
+    by = comparison.settings.group_by
     assert by
-    pair = plan.pair(by.column or by.day or "")
-    tallies = []
+    pair = comparison.pair(by.column or by.day or "")
+    aggregators = []
     for scan in (source, target):
-        tallies.append(Aggregator(wanted(plan)))
+        aggregators.append(Aggregator(wanted(comparison)))
         for batch in scan.rows:
-            tallies[-1].add(batch, _days(batch[pair.name], pair, plan.zone) if by.day else batch[pair.name])
-    groups = sorted(tallies[0].groups | tallies[1].groups, key=str)
+            aggregators[-1].add(batch, _days(batch[pair.name], pair, comparison.zone) if by.day else batch[pair.name])
+    groups = sorted(aggregators[0].groups | aggregators[1].groups, key=str)
     differing = []
     for group in groups:
-        before, after = (tally.profile(group) for tally in tallies)
-        found = checks(plan, before, after) if before != after else ()
+        before, after = (aggregator.profile(group) for aggregator in aggregators)
+        found = checks(comparison, before, after) if before != after else ()
         name = f"{pair.name} is {'NULL' if group is None else group[:80]}"
         differing += [replace(check, group=name) for check in found if _differs(check)]
     differing.sort(key=lambda check: -SEVERITY[judge(check).status])

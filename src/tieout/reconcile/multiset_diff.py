@@ -23,7 +23,7 @@ class Match(IntEnum):
 
 
 def match_rows(source: Scan, target: Scan) -> list[NDArray[np.uint8]]:
-    """Each row's standing, for each side."""
+    """For each side, whether each row has an equal on the other."""
     scans = (source, target)
     found = [np.zeros(scan.digest.rows, np.uint8) for scan in scans]
     uneven = _uneven_slots(source, target)

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import replace
 from decimal import Decimal
 from functools import lru_cache
 
 import numpy as np
 
 from tieout.model.check import Check
-from tieout.model.record import Bridge, Cause, Rows
+from tieout.model.record import Bridge, Rows, StageResult
 from tieout.model.selection import Figure, Profile
 from tieout.model.wording import differences as in_words
 from tieout.reconcile.aggregator import Aggregator
@@ -23,74 +23,73 @@ from tieout.types.tolerance import SEVERITY, Tolerance
 from tieout.types.values import EXACT, distance, number, plain
 
 
-@dataclass
-class RowComparison:
-    rows: Rows
-    check: Check
-    causes: list[Cause] = field(default_factory=list)
-    bridges: list[Bridge] = field(default_factory=list)
-
-
 class _Findings:
     """What one way of pairing the rows shows."""
 
-    def __init__(self, plan: Comparison, differences: Iterable[Difference], causes: Causes, weight: int) -> None:
+    def __init__(self, comparison: Comparison, differences: Iterable[Difference], causes: Causes, weight: int) -> None:
         self.missing = self.extra = self.changed = self.tolerated = self.warned = 0
         self.by_column: Counter[str] = Counter()
-        self.samples = Samples(plan)
-        self.totals = [Aggregator([Figure("sum", pair.name) for pair in plan.amounts]) for _ in range(4)]
+        self.samples = Samples(comparison)
+        self.totals = [Aggregator([Figure("sum", pair.name) for pair in comparison.amounts]) for _ in range(4)]
         for found in differences:
             self.missing += len(found.missing)
             self.extra += len(found.extra)
             self.changed += len(found.before)
             self.by_column.update({name: cells.true_count for name, cells in found.changed.items()})
-            severities = _severities(plan, found)
+            severities = _severities(comparison, found)
             self.tolerated += int(np.count_nonzero(severities < SEVERITY["fail"]))
             self.warned += int(np.count_nonzero(severities == SEVERITY["warn"]))
             self.samples.add(found)
             causes.add_unpaired(found)
             causes.add_changed(found, weight)
             changes = (rows.select(list(found.changed)) for rows in (found.before, found.after))
-            for tally, batch in zip(self.totals, (found.missing, found.extra, *changes), strict=True):
-                tally.add(batch)
+            for aggregator, batch in zip(self.totals, (found.missing, found.extra, *changes), strict=True):
+                aggregator.add(batch)
 
 
-def compare_rows(plan: Comparison, source: Scan, target: Scan, profile: Profile) -> RowComparison:
+def compare_rows(comparison: Comparison, source: Scan, target: Scan, profile: Profile) -> StageResult:
     rows = Rows(source.digest.rows, target.digest.rows, 0, 0, 0)
     if source.digest == target.digest:
-        return RowComparison(rows, _check(plan, rows, 0))
-    differences, causes = Differences(source, target), Causes(plan)
+        return StageResult(rows=rows, checks=[_check(comparison, rows, 0)])
+    differences, causes = Differences(source, target), Causes(comparison)
     # With no key, a changed row counts as missing and as extra. The columns that agree can still show what changed.
-    pairing, weight = (plan.key, 1) if plan.key else (tuple(differences.agreeing_columns()), 2)
-    found = _Findings(plan, differences.by(pairing), causes, weight)
-    unpaired = 0 if plan.key else found.changed
-    rows.missing, rows.extra, rows.changed = found.missing + unpaired, found.extra + unpaired, found.changed - unpaired
-    rows.tolerated, rows.by_column, rows.samples = found.tolerated, dict(found.by_column), found.samples.chosen()
-    named = causes.found(profile, target)
-    rows.unexplained = max(0, rows.missing + rows.extra + rows.changed - causes.explained)
-    return RowComparison(rows, _check(plan, rows, found.warned), named, _bridges(plan, found.totals))
+    pairing, weight = (comparison.key, 1) if comparison.key else (tuple(differences.agreeing_columns()), 2)
+    found = _Findings(comparison, differences.by(pairing), causes, weight)
+    named, unpaired = causes.found(profile, target), 0 if comparison.key else found.changed
+    rows = replace(
+        rows,
+        missing=found.missing + unpaired,
+        extra=found.extra + unpaired,
+        changed=found.changed - unpaired,
+        tolerated=found.tolerated,
+        unexplained=max(0, found.missing + found.extra + found.changed + unpaired - causes.explained),
+        by_column=dict(found.by_column),
+        samples=found.samples.chosen(),
+    )
+    checks = [_check(comparison, rows, found.warned)]
+    return StageResult(rows=rows, checks=checks, causes=named, bridges=_bridges(comparison, found.totals))
 
 
-def _check(plan: Comparison, rows: Rows, warned: int) -> Check:
+def _check(comparison: Comparison, rows: Rows, warned: int) -> Check:
     faults = (rows.missing or 0) + (rows.extra or 0) + (rows.changed or 0) - rows.tolerated
     return Check(
         "rows",
         source=str(rows.source),
         target=str(rows.target),
-        tolerance=plan.tolerance("rows"),
+        tolerance=comparison.tolerance("rows"),
         faults=faults,
         doubts=warned,
         summary=in_words(rows)
-        + (" (with no key, a changed row counts as both)" if rows.by_column and not plan.key else ""),
+        + (" (with no key, a changed row counts as both)" if rows.by_column and not comparison.key else ""),
     )
 
 
-def _severities(plan: Comparison, difference: Difference) -> np.ndarray:
+def _severities(comparison: Comparison, difference: Difference) -> np.ndarray:
     """Of each changed row: that of its worst cell."""
     worst = np.zeros(len(difference.before), np.int8)
     for name, cells in difference.changed.items():
         changed = cells.to_numpy(zero_copy_only=False)
-        if tolerance := plan.tolerance("rows", name):
+        if tolerance := comparison.tolerance("rows", name):
             before, after = (rows[name].filter(cells).to_pylist() for rows in (difference.before, difference.after))
             worst[changed] = np.maximum(
                 worst[changed], [_severity(tolerance, *both) for both in zip(before, after, strict=True)]
@@ -105,9 +104,9 @@ def _severity(tolerance: Tolerance, before: str | None, after: str | None) -> in
     return SEVERITY[tolerance.status(distance(before, after), number(before) or 0)]
 
 
-def _bridges(plan: Comparison, totals: list[Aggregator]) -> list[Bridge]:
-    profiles, bridges = [tally.profile() for tally in totals], []
-    for pair in plan.amounts:
+def _bridges(comparison: Comparison, totals: list[Aggregator]) -> list[Bridge]:
+    profiles, bridges = [aggregator.profile() for aggregator in totals], []
+    for pair in comparison.amounts:
         missing, extra, before, after = (Decimal(found[Figure("sum", pair.name)] or 0) for found in profiles)
         shares = [missing.copy_negate(), extra, EXACT.subtract(after, before)]
         gap = EXACT.add(EXACT.add(shares[0], shares[1]), shares[2])

@@ -22,30 +22,30 @@ def shown(*values: str | None) -> list[str | None]:
     return [value and "…" * bool(start) + value[start:end] + "…" * (len(value) > end) for value in values]
 
 
-def described(plan: Comparison, row: Mapping[str, str | None]) -> str:
+def described(comparison: Comparison, row: Mapping[str, str | None]) -> str:
     """'id = 7, region = north'."""
-    return ", ".join(f"{name} = {'NULL' if value is None else value}" for name, value in _safe(plan, row).items())
+    return ", ".join(f"{name} = {'NULL' if value is None else value}" for name, value in _safe(comparison, row).items())
 
 
-def _safe(plan: Comparison, row: Mapping[str, str | None]) -> dict[str, str | None]:
-    return {name: MASK if name in plan.masked else shown(value)[0] for name, value in row.items()}
+def _safe(comparison: Comparison, row: Mapping[str, str | None]) -> dict[str, str | None]:
+    return {name: MASK if name in comparison.masked else shown(value)[0] for name, value in row.items()}
 
 
 class Samples:
-    def __init__(self, plan: Comparison) -> None:
-        self._plan = plan
+    def __init__(self, comparison: Comparison) -> None:
+        self._comparison = comparison
         self._found: dict[str, list[Sample]] = {"changed": [], "missing": [], "extra": []}
 
     def add(self, difference: Difference) -> None:
-        room = {kind: self._plan.settings.samples - len(found) for kind, found in self._found.items()}
+        room = {kind: self._comparison.settings.samples - len(found) for kind, found in self._found.items()}
         for row in difference.missing[: room["missing"]].to_pylist():
-            self._found["missing"].append(Sample("missing", self._key(row), _safe(self._plan, row), {}))
+            self._found["missing"].append(Sample("missing", self._key(row), _safe(self._comparison, row), {}))
         for row in difference.extra[: room["extra"]].to_pylist():
-            self._found["extra"].append(Sample("extra", self._key(row), {}, _safe(self._plan, row)))
+            self._found["extra"].append(Sample("extra", self._key(row), {}, _safe(self._comparison, row)))
         before, after = (rows[: room["changed"]].to_pylist() for rows in (difference.before, difference.after))
         for old, new in zip(before, after, strict=True):
             cells = {
-                name: [MASK, MASK] if name in self._plan.masked else shown(old[name], new[name])
+                name: [MASK, MASK] if name in self._comparison.masked else shown(old[name], new[name])
                 for name in old
                 if old[name] != new[name]
             }
@@ -56,7 +56,7 @@ class Samples:
     def chosen(self) -> list[Sample]:
         """Each kind gets its share of the cap."""
         in_turn = filter(None, chain.from_iterable(zip_longest(*self._found.values())))
-        return sorted(islice(in_turn, self._plan.settings.samples), key=lambda sample: sample.kind)
+        return sorted(islice(in_turn, self._comparison.settings.samples), key=lambda sample: sample.kind)
 
     def _key(self, row: Mapping[str, str | None], otherwise: Sequence[str] = ()) -> dict[str, str | None]:
-        return _safe(self._plan, {name: row[name] for name in self._plan.key or otherwise})
+        return _safe(self._comparison, {name: row[name] for name in self._comparison.key or otherwise})

@@ -15,12 +15,13 @@ from tieout.config.connections import Connections
 from tieout.config.project import Project
 from tieout.history import History
 from tieout.model import wording
+from tieout.model.job import Job
 from tieout.model.period import Period
 from tieout.model.record import RunRecord, now
 from tieout.report import links, terminal
-from tieout.steps.dashboard import dashboard_path
-from tieout.steps.job import Job
-from tieout.steps.whole import run_pipeline
+from tieout.runner.dashboard import dashboard_path
+from tieout.runner.local import run_pipeline
+from tieout.runner.table_run import Workspace
 
 READY = (
     "export_mysql_to_postgres",
@@ -98,7 +99,7 @@ class Tour:
         pipeline = self.project.pipeline("tomtom_traffic")
         for days in range(5, 0, -1):
             period = Period.day_before(now() - timedelta(days=days), pipeline.timezone)
-            run_pipeline(self.project, Job(pipeline, period, Connections(self.project.root)))
+            run_pipeline(Job(pipeline, period, Connections(self.project.root)), Workspace(self.project))
 
 
 def _dags(project: Project) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""Stage, reconcile and publish. The command and the DAGs both call these."""
+"""The steps of one table's run. Each takes a job and gives a frozen result; none writes the run record."""

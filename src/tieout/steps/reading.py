@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
+from tieout.model.job import TableJob
 from tieout.model.selection import ROW_COUNT
 from tieout.reconcile.measure import Reading
-from tieout.steps.job import Job
 from tieout.steps.threads import Stop
 
 
-def read_side(job: Job, reading: Reading, step: str, stop: Stop, expected: int | None = None) -> None:
+def read_side(job: TableJob, reading: Reading, step: str, stop: Stop, expected: int | None = None) -> None:
     """Where every value is read anyway, the figures come from the rows, and the engine is spared a scan."""
-    if len(reading.scan.reads) < len(reading.plan.pairs):
+    if len(reading.scan.reads) < len(reading.comparison.pairs):
         reading.ask_engine()
     if reading.scan.reads:
         total = int(reading.given.get(ROW_COUNT) or 0) or expected or reading.table.estimate
@@ -24,7 +24,7 @@ def read_side(job: Job, reading: Reading, step: str, stop: Stop, expected: int |
             pass
 
 
-def paced(job: Job, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def paced(job: TableJob, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     rate, started, rows = job.pipeline.limits.rows_per_second, time.monotonic(), 0
     for batch in batches:
         yield batch

@@ -2,25 +2,28 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
 from tieout.config.pipeline import DEFAULT_CHECK, SqlCheck
 from tieout.config.project import Project
+from tieout.engines.scratch import for_sql
 from tieout.engines.sql.session import Answer
-from tieout.engines.sql.source import SqlSource
 from tieout.errors import ConfigError
 from tieout.model.check import Check, null_counts
-from tieout.model.record import RunRecord
-from tieout.steps.checked_rows import for_sql
-from tieout.steps.job import Job
+from tieout.model.job import TableJob
+from tieout.model.record import StageResult
+from tieout.steps.stage import checked_rows
 from tieout.types.tolerance import Status, Tolerance, limit
+
+Query: TypeAlias = Callable[[str], Answer]
+Judge: TypeAlias = Callable[[str, Query], str | None]  # runs a check's SQL, and says what is wrong
 
 _HARMLESS = re.compile(r"[\w .:+-]*", re.ASCII)
 
@@ -29,14 +32,19 @@ def check_file(project: Project, name: str) -> Path:
     return project.file(f"checks/{name}.sql", built_in=name == DEFAULT_CHECK)
 
 
-def run_sql_check(project: Project, job: Job, record: RunRecord, check: SqlCheck) -> tuple[Check, str]:
+def judge_rows(sql: str, query: Query) -> str | None:
+    """As SQLCheckOperator judges, but on every row."""
+    return what_is_false(truth_values(query(sql)))
+
+
+def run_sql_check(
+    project: Project, job: TableJob, staged: StageResult, check: SqlCheck, judge: Judge = judge_rows
+) -> tuple[Check, str]:
     """Gives the result, and the SQL that ran."""
     path = check_file(project, check.name)
-    with for_sql(job, record) as rows:
-        sql = _rendered(path, _values(job, record, rows))
-        with rows.session.errors():
-            answer = rows.session.run(sql)
-    fault = _fault(answer)
+    with checked_rows(job, staged) as checked, for_sql(checked) as rows:
+        sql = _rendered(path, {"table": rows.as_table, "source": _source_figures(staged), **job.dates})
+        fault = judge(sql, rows.query)
     status: Status = "pass" if not fault else "fail" if check.blocking else "warn"
     return Check("sql", status=status, part=check.name, summary=fault or ""), sql
 
@@ -52,9 +60,9 @@ def _rendered(path: Path, values: Mapping[str, Any]) -> str:
         raise ConfigError(f"{path}: this is not UTF-8 text. Save the file as UTF-8.") from None
 
 
-def _values(job: Job, record: RunRecord, rows: SqlSource) -> dict[str, Any]:
+def _source_figures(staged: StageResult) -> dict[str, Any]:
     source: dict[str, Any] = {"nulls": {}, "total": {}, "earliest": {}, "latest": {}}
-    for check in (check for check in record.checks if not check.group):
+    for check in (check for check in staged.checks if not check.group):
         if check.name == "row_count":
             count = int(check.source or 0)
             slack = math.floor(limit((check.tolerance or Tolerance()).fail).of(Fraction(count)))
@@ -63,20 +71,23 @@ def _values(job: Job, record: RunRecord, rows: SqlSource) -> dict[str, Any]:
             source["nulls"][check.column] = null_counts(check.source)[0]
         elif check.name in ("amount_total", "date_range") and check.source and _HARMLESS.fullmatch(check.source):
             source[check.part or "total"][check.column] = check.source
-    return {"table": rows.as_table, "source": source, **job.dates}
+    return source
 
 
-def _fault(answer: Answer) -> str | None:
-    """As SQLCheckOperator judges, but on every row, and the text 'false' is false."""
-    if not answer.rows:
+def truth_values(answer: Answer) -> list[dict[str, bool]]:
+    """Each row's values as true or false, by name. Unlike the values themselves, these can be logged."""
+    is_named = [name.isidentifier() and answer.names.count(name) == 1 for name in answer.names]
+    names = [name if is_named[place] else f"value {place + 1}" for place, name in enumerate(answer.names)]
+    return [dict(zip(names, map(_is_true, row), strict=True)) for row in answer.rows]
+
+
+def what_is_false(rows: list[dict[str, bool]]) -> str | None:
+    if not rows:
         return "the query gave no row"
-    failing = [row for row in answer.rows if not all(map(_is_true, row))]
-    if not failing:
+    if not (failing := [row for row in rows if not all(row.values())]):
         return None
-    places = [place for place in range(len(answer.names)) if not all(_is_true(row[place]) for row in failing)]
-    names = [name if (name := answer.names[place]).isidentifier() else f"value {place + 1}" for place in places]
-    share = f" in {len(failing):,} of {len(answer.rows):,} rows" if len(answer.rows) > 1 else ""
-    return f"not true{share}: {', '.join(names)}"
+    share = f" in {len(failing):,} of {len(rows):,} rows" if len(rows) > 1 else ""
+    return f"not true{share}: {', '.join(name for name in rows[0] if not all(row[name] for row in failing))}"
 
 
 def _is_true(value: Any) -> bool:

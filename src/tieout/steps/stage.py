@@ -2,16 +2,16 @@
 
 import gc
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
-from tieout.engines import connected
-from tieout.engines.sql.engine import SqlEngine
-from tieout.model.record import RunRecord
-from tieout.steps.job import Job, recording
+from tieout.engines import connect, connected
+from tieout.engines.capabilities import capabilities
+from tieout.engines.protocols import Source
+from tieout.errors import ConfigError
+from tieout.model.job import TableJob
+from tieout.model.record import StageResult
 from tieout.steps.transfer import stage_transfer
-from tieout.steps.verify import stage_verification
-
-STAGE = "stage"
+from tieout.steps.verify import narrowed, verify
 
 
 @contextmanager
@@ -25,12 +25,24 @@ def rare_collections() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
-def stage(job: Job, record: RunRecord) -> None:
-    moves = job.pipeline.mode != "verify"
-    with recording(record, STAGE), rare_collections(), ExitStack() as stack:
-        reading, other = stack.enter_context(connected(*job.addresses, write=moves))
-        if job.snapshot and isinstance(reading, SqlEngine):
-            from tieout.engines.postgres import snapshot
+def stage(job: TableJob, run_id: str) -> StageResult:
+    moves, ends = job.pipeline.mode != "verify", (job.source_address, job.target_address)
+    for end, given, address in zip(("source", "target"), (job.source, job.target), ends, strict=True):
+        for section, settings in (("file", given.file), ("http", given.http)):
+            if settings and capabilities(address).section != section:
+                raise ConfigError(f"{end}.{section}: {address.label} takes no such settings. Remove them.")
+    with rare_collections(), ExitStack() as stack:
+        reading, other = stack.enter_context(connected(*ends, write=moves))
+        if job.snapshot:
+            reading.join_snapshot(job.snapshot)
+        return stage_transfer(job, run_id, reading, other, stack) if moves else verify(job, reading, other, stack)
 
-            snapshot.join(reading.session, job.snapshot)
-        (stage_transfer if moves else stage_verification)(job, record, reading, other, stack)
+
+@contextmanager
+def checked_rows(job: TableJob, staged: StageResult) -> Iterator[Source]:
+    """The rows that SQL checks and content suites look at, read-only: staging, or in `verify` the target itself."""
+    with closing(connect(job.target_address)) as engine:
+        if staged.staging:
+            yield engine.target(staged.staging.destination).staged(staged.staging)
+        else:
+            yield narrowed(engine.source(job.target), staged.scope)

@@ -1,71 +1,76 @@
 """Staging a transfer: load the rows where no reader looks, read them back, and measure both sides."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
-import pyarrow as pa
-
-from tieout.engines.batches import text_batch
+from tieout.engines.batches import converted
+from tieout.engines.new_columns import new_columns, with_kinds
 from tieout.engines.protocols import Engine, Source, Target
-from tieout.engines.sql.feedback import refuse_feedback
-from tieout.errors import ConfigError, UnstorableError
-from tieout.model.record import RunRecord
+from tieout.errors import ConfigError, TieoutError, UnstorableError
+from tieout.extract.source import extract, in_the_target
+from tieout.extract.watermark import next_watermarks, watermark_name
+from tieout.model.job import TableJob
+from tieout.model.record import StageResult, now
 from tieout.model.selection import Filter
 from tieout.model.staging import Staging, TargetState
-from tieout.reconcile.comparison import Comparison, match, plan_comparison
+from tieout.reconcile.comparison import Comparison, plan_comparison
 from tieout.reconcile.measure import Reading, measure
 from tieout.steps import storable
-from tieout.steps.job import Job
-from tieout.steps.layout import new_columns, with_kinds
 from tieout.steps.moved_rows import against_other_days
 from tieout.steps.reading import paced, read_side
-from tieout.steps.sourcing import in_the_target, open_source
 from tieout.steps.threads import Stop, ahead, together
-from tieout.steps.watermark import next_watermarks, watermark_name
-from tieout.types.column import Column, Pair
-from tieout.types.conversion import conversion
+from tieout.types.column import Column, Pair, match
 
 
-def stage_transfer(job: Job, record: RunRecord, reading: Engine, writing: Engine, stack: ExitStack) -> None:
-    target = writing.target(job.destination)
-    position = target.position()
-    refuse_feedback(reading, job.source, writing, target.identity)
-    source, scope = open_source(job, reading, record, stack, position.watermarks.get(watermark_name(job)))
-    plan, copied, staging = lay_out(job, source, target, scope)
-    record.scope = staging.scope
-    if staging.creates:
-        record.sql["create"] = target.definition(staging.columns, staging.key)
-    before = Reading.of(plan, "source", source)
-    rows = before.passing(
-        paced(job, source.read([pair.name for pair in copied])), "Copying", job.progress, source.estimate
-    )
+def stage_transfer(job: TableJob, run_id: str, reading: Engine, writing: Engine, stack: ExitStack) -> StageResult:
+    target, started_at = writing.target(job.destination), now()
+    state = target.state()
+    if behind := reading.reads_from(job.source, target):
+        raise ConfigError(f"The target is the source itself: the source reads {behind}. Name another table.")
+    source = extract(job, reading, stack, state.watermarks.get(watermark_name(job)))
+    comparison, copied, staging = lay_out(job, source.rows, target, source.scope)
+    sql = {"create": target.definition(staging.columns, staging.key)} if staging.creates else {}
+    before = Reading.of(comparison, "source", source.rows)
+    rows = paced(job, source.rows.read([pair.name for pair in copied]))
     try:
-        with ahead(converted(copied, rows)) as batches:
-            part = target.load(staging, batches)
+        with ahead(converted(copied, before.passing(rows, "Copying", job.progress, source.rows.estimate))) as batches:
+            staged = target.load(staging, batches)
     except UnstorableError as error:
-        record.key = plan.key
-        record.checks += [*plan.schema, storable.rejected(plan, copied, error)]
-        record.left_out.append("every other check, as the rows could not be staged")
-        return
-    record.staging = staging = replace(staging, parts=(part,))
-    record.rows.mapped = dict(source.mapped)
-    after, stop = Reading.of(plan, "target", target.staged(staging)), Stop()
-    together(stop, before.ask_engine, lambda: read_side(job, after, "Reading back", stop, before.scan.digest.rows))
-    facts = measure(record, before, after)
-    record.checks += storable.against_constraints(plan, target, staging, after, facts)
-    record.staging = replace(
-        staging,
-        position=TargetState(position.generation + 1, record.id, next_watermarks(job, record, position, before)),
-        key=() if facts.repeated else staging.key,
-        null_keys=any(facts.nulls[name] for name in plan.key),
-        parts=(replace(part, digest=after.scan.digest),),
-    )
-    record.checks += against_other_days(job, reading, before, target, record.staging, stack)
+        checks = [*comparison.schema, storable.rejected(comparison, copied, error)]
+        left_out = ["every other check, as the rows could not be staged"]
+        return source.added_to(
+            StageResult(key=comparison.key, scope=staging.scope, sql=sql, checks=checks, left_out=left_out)
+        )
+    staging = replace(staging, tables=(staged,))
+    with discarded_on_error(target, staging):
+        after, stop = Reading.of(comparison, "target", target.staged(staging)), Stop()
+        together(stop, before.ask_engine, lambda: read_side(job, after, "Reading back", stop, before.scan.digest.rows))
+        found = source.added_to(measure(before, after, needs_unique_key=staging.mode == "merge"))
+        checks = [*found.checks, *storable.against_constraints(comparison, target, staging, after, found)]
+        staging = replace(
+            staging,
+            state=TargetState(state.generation + 1, run_id, next_watermarks(job, started_at, state, before)),
+            key=() if storable.repeats_key(found) else staging.key,
+            null_keys=any(storable.has_nulls(found, name) for name in comparison.key),
+            tables=(replace(staged, digest=after.scan.digest),),
+        )
+        checks += against_other_days(job, reading, before, target, staging, stack)
+    return replace(found, scope=staging.scope, sql=found.sql | sql, checks=checks, staging=staging)
+
+
+@contextmanager
+def discarded_on_error(target: Target, staging: Staging) -> Iterator[None]:
+    try:
+        yield
+    except Exception:
+        with suppress(TieoutError):  # the next publish drops it too
+            target.discard(staging)
+        raise
 
 
 def lay_out(
-    job: Job, source: Source, target: Target, scope: Sequence[Filter]
+    job: TableJob, source: Source, target: Target, scope: Sequence[Filter]
 ) -> tuple[Comparison, list[Pair], Staging]:
     """What is compared, what is copied, and the staging that is to hold it."""
     pipeline = job.pipeline
@@ -88,8 +93,8 @@ def lay_out(
         absent = [column for column in source.columns if column.name not in present and pipeline.target.add_columns]
         added = new_columns(source, absent, target, (), pipeline.target.types) if absent else ()
         columns = (*with_kinds(target.columns, source.columns), *added)
-    plan, copied = plan_for(columns), match(source.columns, columns)
-    if pipeline.mode == "merge" and not plan.key:
+    comparison, copied = plan_for(columns), match(source.columns, columns)
+    if pipeline.mode == "merge" and not comparison.key:
         raise ConfigError("A merge needs a key, and neither table has a primary key. Name one.")
     staging = Staging(
         job.destination,
@@ -98,20 +103,10 @@ def lay_out(
         creates=target.columns is None,
         columns=tuple(pair.target for pair in copied),
         added=() if target.columns is None else tuple(column.name for column in added),
-        compared=plan.pairs,
-        key=tuple(plan.pair(name).target.name for name in plan.key),
-        scope=in_the_target(plan, columns, scope) if pipeline.mode == "replace" else (),
+        compared=comparison.pairs,
+        key=tuple(comparison.pair(name).target.name for name in comparison.key),
+        scope=in_the_target(comparison, columns, scope) if pipeline.mode == "replace" else (),
         allow=pipeline.allow,
         never_shrink=pipeline.limits.never_shrink,
     )
-    return plan, copied, staging
-
-
-def converted(copied: Sequence[Pair], batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    rules, names = [conversion(pair) for pair in copied], [pair.target.name for pair in copied]
-    for batch in filter(len, batches):
-        try:
-            cells = [rule(cells) for rule, cells in zip(rules, batch.columns, strict=True)]
-        except UnicodeDecodeError as error:
-            raise storable.not_text(copied, batch, error.object) from None
-        yield text_batch(cells, names)
+    return comparison, copied, staging

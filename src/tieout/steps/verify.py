@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import reduce
 
 from tieout.engines.protocols import Engine, Source
-from tieout.model.record import RunRecord
+from tieout.extract.source import extract, in_the_target
+from tieout.model.job import TableJob
+from tieout.model.record import StageResult
 from tieout.model.selection import Filter
+from tieout.model.wording import counted
 from tieout.reconcile.comparison import plan_comparison, refuse_odd_columns
 from tieout.reconcile.measure import Reading, columns_to_read, measure
 from tieout.steps import lag
-from tieout.steps.job import Job
 from tieout.steps.reading import read_side
-from tieout.steps.sourcing import in_the_target, open_source
 from tieout.steps.threads import Stop, together
 
 
@@ -20,28 +22,32 @@ def narrowed(table: Source, filters: Sequence[Filter]) -> Source:
     return reduce(lambda rows, wanted: rows.within(wanted), filters, table)
 
 
-def stage_verification(job: Job, record: RunRecord, reading: Engine, other: Engine, stack: ExitStack) -> None:
-    pipeline = job.pipeline
-    source, scope = open_source(job, reading, record, stack)
-    whole = other.source(job.target)
-    refuse_odd_columns(whole.columns, record.target)
-    keys = (source.key, whole.key)
-    settings = job.reconciliation([*source.columns, *whole.columns])
-    plan = plan_comparison(source.columns, whole.columns, pipeline.key, keys, settings, job.period.zone)
-    cutoff = lag.cutoff(job, record, plan)
-    record.scope = in_the_target(plan, whole.columns, scope)
-    own = in_the_target(plan, whole.columns, [*cutoff, *filter(None, [job.range])])
-    rows, target = narrowed(source, cutoff), narrowed(whole, record.scope + own)
-    record.sql["target"] = target.sql or ""
-    names = None if pipeline.lag else columns_to_read(plan, rows, target)
-    before, after, stop = Reading.of(plan, "source", rows, names), Reading.of(plan, "target", target, names), Stop()
+def verify(job: TableJob, reading: Engine, other: Engine, stack: ExitStack) -> StageResult:
+    pipeline, source, whole = job.pipeline, extract(job, reading, stack), other.source(job.target)
+    refuse_odd_columns(whole.columns, job.route[1])
+    columns, keys = source.rows.columns, (source.rows.key, whole.key)
+    settings = job.reconciliation([*columns, *whole.columns])
+    comparison = plan_comparison(columns, whole.columns, pipeline.key, keys, settings, job.period.zone)
+    cutoff = lag.cutoff(job, comparison)
+    scope = in_the_target(comparison, whole.columns, source.scope)
+    own = in_the_target(comparison, whole.columns, [*cutoff, *filter(None, [job.range])])
+    rows, target = narrowed(source.rows, cutoff), narrowed(whole, scope + own)
+    names = None if pipeline.lag else columns_to_read(comparison, rows, target)
+    before, after = Reading.of(comparison, "source", rows, names), Reading.of(comparison, "target", target, names)
     together(
-        stop,
+        stop := Stop(),
         lambda: read_side(job, before, "Reading the source", stop),
         lambda: read_side(job, after, "Reading the target", stop),
     )
-    record.rows.mapped = dict(source.mapped)
+    left_out = [f"rows where {cut.column} is from {cut.high}, which may still be on their way" for cut in cutoff]
+    late = 0
     if pipeline.lag and before.scan.digest != after.scan.digest:
         stack.close()  # the second look needs new snapshots
-        before, after = lag.second_look(job, record, before, after, cutoff)
-    measure(record, before, after)
+        if (keys_late := lag.late_keys(job, scope, before, after, cutoff)) is None:
+            left_out.append(f"a second look, as over {lag.MAX_SUSPECTS:,} rows differ")
+        elif late := len(keys_late):
+            left_out.append(f"{counted(late, 'row')} that a second look found to be late, not lost")
+            before, after = lag.without(before, keys_late), lag.without(after, keys_late)
+    found = measure(before, after)
+    found = replace(found, rows=replace(found.rows, late=late), left_out=left_out + found.left_out)
+    return source.added_to(replace(found, scope=scope, sql={"target": target.sql or ""}))

@@ -94,3 +94,18 @@ def require(columns: Sequence[Column], name: str, setting: str) -> Column:
     if column := find(columns, name):
         return column
     raise ConfigError(f"{setting}: there is no column '{name}'.{suggestion(name, (c.name for c in columns))}")
+
+
+def match(source: Sequence[Column], target: Sequence[Column]) -> list[Pair]:
+    """By name, and then by name in any letter case."""
+    exact = {column.name: column for column in target}
+    taken = {column.name for column in source}
+    free = [column for column in target if column.name not in taken]
+    unmatched = [column for column in source if column.name not in exact]
+    found = ((one, exact.get(one.name) or _only(unmatched, free, one)) for one in source)
+    return [Pair(one, other) for one, other in found if other]
+
+
+def _only(unmatched: Sequence[Column], free: Sequence[Column], column: Column) -> Column | None:
+    is_alone = sum(other.name.casefold() == column.name.casefold() for other in unmatched) == 1
+    return find(free, column.name) if is_alone else None

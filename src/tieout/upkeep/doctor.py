@@ -9,17 +9,18 @@ from tieout.config.connections import Connections
 from tieout.config.machine import spill_folder
 from tieout.config.pipeline import Pipeline
 from tieout.config.project import Project
+from tieout.engines import probe
 from tieout.engines.sql.timeouts import answer_seconds, lock_seconds
 from tieout.errors import ConfigError, TieoutError
 from tieout.history import History
+from tieout.model.job import Job
 from tieout.model.period import Period
 from tieout.model.record import now
 from tieout.notify.settings import SETTINGS_FILE, read_settings
 from tieout.quality.suites import check_suite
 from tieout.report import settings, store
-from tieout.steps.job import Job
+from tieout.runner.plan import list_tables
 from tieout.steps.sql_checks import check_file
-from tieout.upkeep import access
 from tieout.upkeep.findings import Finding, examined
 from tieout.upkeep.in_airflow import airflow_findings
 
@@ -43,7 +44,7 @@ def examine(project: Project, only: Sequence[str] = ()) -> Iterator[Finding]:
 
 
 def _installation(project: Project) -> Iterator[Finding]:
-    yield examined("history store", partial(_try_history, project), access.fix_for)
+    yield examined("history store", partial(_try_history, project))
     yield examined("report store", partial(_try_reports, project))
     yield examined("spill folder", partial(_try_spill, spill_folder()))
     yield examined("time zones", _try_zones)
@@ -55,7 +56,7 @@ def _try_history(project: Project) -> None:
     history = History(project.history_url)
     history.summaries(limit=1)
     if history.is_local:
-        access.try_folder(Path(Connections().address(project.history_url).database).parent)
+        probe.try_folder(Path(Connections().address(project.history_url).database).parent)
 
 
 def _try_reports(project: Project) -> None:
@@ -68,7 +69,7 @@ def _try_reports(project: Project) -> None:
 def _try_spill(folder: Path) -> None:
     if not folder.is_dir():
         raise ConfigError(f"{folder} does not exist. Create it, or change TIEOUT_SPILL_DIR.")
-    access.try_folder(folder)
+    probe.try_folder(folder)
 
 
 def _try_zones() -> None:
@@ -79,11 +80,10 @@ def _try_zones() -> None:
 
 def _pipeline(project: Project, pipeline: Pipeline) -> Iterator[Finding]:
     whole = Job(pipeline, Period.day_before(now(), pipeline.timezone), Connections(project.root))
-    yield examined(f"{pipeline.name}: source", partial(access.try_source, whole), access.fix_for)
+    yield examined(f"{pipeline.name}: source", partial(_try_source, whole))
     for part, hop in pipeline.hops().items():
         name = " ".join(filter(None, (pipeline.name, part)))
-        job = whole.for_part(part) if part else whole
-        yield examined(f"{name}: target", partial(access.try_target, job), access.fix_for)
+        yield examined(f"{name}: target", partial(_try_target, whole, part))
         for suite in (hop.reconcile.suite, *hop.expectations):
             yield examined(f"{name}: suite {suite}", partial(check_suite, project, suite))
         for check in hop.checks:
@@ -93,3 +93,20 @@ def _pipeline(project: Project, pipeline: Pipeline) -> Iterator[Finding]:
         yield examined(f"{pipeline.name}: transform", partial(project.file, file))
     if pipeline.dashboard:
         yield examined(f"{pipeline.name}: dashboard", partial(project.file, f"dashboards/{pipeline.dashboard}.yaml"))
+
+
+def _try_source(whole: Job) -> str | None:
+    job = whole.for_part(list_tables(whole)[0] if whole.pipeline.source.tables else next(iter(whole.pipeline.hops())))
+    return probe.try_reading(job.source_address, job.source)
+
+
+def _try_target(whole: Job, part: str | None) -> str | None:
+    if whole.pipeline.source.tables:
+        try:
+            part = list_tables(whole)[0]
+        except TieoutError:  # the source's own finding says why
+            part = "table"
+    job = whole.for_part(part)
+    if job.pipeline.mode == "verify":
+        return probe.try_reading(job.target_address, job.target)
+    return probe.try_writing(job.target_address, job.destination, job.pipeline.mode)

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -13,20 +13,18 @@ from tieout.config.machine import spill_folder
 from tieout.config.pipeline import Pipeline, suite_step
 from tieout.config.project import Project
 from tieout.config.reconciliation import Reconciliation
-from tieout.engines import connect
-from tieout.engines.sql.engine import SqlEngine
+from tieout.engines.scratch import scratch_engine, scratch_url
 from tieout.errors import ConfigError, TieoutError, suggestion
 from tieout.model.check import MEASURED, Check
+from tieout.model.job import Job, TableJob
 from tieout.model.record import RunRecord
 from tieout.model.selection import Selection, no_progress
 from tieout.notify.sample import Trial, send_samples
 from tieout.notify.settings import read_settings
-from tieout.quality import Suites
 from tieout.report.store import STORE_VARIABLE
-from tieout.steps.direct import copy_one
-from tieout.steps.job import Job
-from tieout.steps.recorded import run_job
-from tieout.steps.tables import list_tables
+from tieout.runner.local import execute
+from tieout.runner.plan import Plan, list_tables
+from tieout.runner.table_run import Workspace
 from tieout.upkeep.planting import CLEAN, PLANTED, PlantedFault, faults
 
 _OF_THE_TRANSFER = ("window", "incremental", "lag", "names", "transform", "split", "values", "then", "limits")
@@ -58,18 +56,18 @@ def drill(project: Project, whole: Job, part: str | None = None, alert: bool = T
     """The source is read once. The target is never opened, and no run is recorded."""
     job = whole.for_part(_part(whole, part))
     with _scratch_state() as folder:
-        url = f"duckdb:///{folder / 'drill.duckdb'}"
+        url = scratch_url(folder)
         copied = _copy(job, url)
-        with _scratch(job, url) as database:
+        with scratch_engine(job.connections.address(url)) as database:
             planned = list(faults(database.source(Selection(CLEAN)), copied.key, job.pipeline.reconcile))
-        trial, suites = _comparison(job, url, copied.key), Suites(project)
-        baseline = _tried(project, trial, suites, PlantedFault("none", None, f"SELECT count(*) FROM {PLANTED}"))
+        trial, workspace = _comparison(job, url, copied.key), Workspace(project)
+        baseline = _tried(workspace, trial, PlantedFault("none", None, f"SELECT count(*) FROM {PLANTED}"))
         assert baseline
         trial, left_out = _without_the_unusable(trial, baseline)
         outcomes = []
         for place, fault in enumerate(planned):
             job.progress("Faults", place, len(planned))
-            outcomes.append(_outcome(fault, _tried(project, trial, suites, fault), baseline))
+            outcomes.append(_outcome(fault, _tried(workspace, trial, fault), baseline))
     alerts = _alerts(project, job.pipeline) if alert else []
     return Drill(copied.source, copied.rows.source or 0, outcomes, left_out, alerts)
 
@@ -96,18 +94,15 @@ def _scratch_state() -> Iterator[Path]:
             os.environ.update(before)
 
 
-@contextmanager
-def _scratch(job: Job, url: str) -> Iterator[SqlEngine]:
-    with closing(connect(job.connections.address(url), write=True)) as database:
-        assert isinstance(database, SqlEngine)
-        yield database
+def _run(job: TableJob, workspace: Workspace | None = None) -> RunRecord:
+    return execute(Plan(job, [[job]]), workspace).records[0]
 
 
-def _copy(job: Job, url: str) -> RunRecord:
+def _copy(job: TableJob, url: str) -> RunRecord:
     target = TargetSettings(connection=url, table=CLEAN, partition=job.pipeline.target.partition)
     strict = Reconciliation(mask=job.pipeline.reconcile.mask)
     changes = {"target": target, "mode": "replace", "reconcile": strict, "lag": None}
-    record = copy_one(replace(job, pipeline=job.pipeline.model_copy(update=changes)))
+    record = _run(replace(job, pipeline=job.pipeline.model_copy(update=changes)))
     if not record.published:
         failed = ", ".join(_named(check) for check in record.checks if check.status == "fail")
         raise TieoutError(record.errors[0].message if record.errors else f"The scratch copy differs in {failed}.")
@@ -116,32 +111,32 @@ def _copy(job: Job, url: str) -> RunRecord:
     return record
 
 
-def _comparison(job: Job, url: str, key: tuple[str, ...]) -> Job:
+def _comparison(job: TableJob, url: str, key: tuple[str, ...]) -> TableJob:
     """The pipeline's own checks, between the clean copy and the one with a fault."""
     plain = {name: Pipeline.model_fields[name].get_default(call_default_factory=True) for name in _OF_THE_TRANSFER}
-    # Of many tables, it stays one: a column to ignore need not be in each.
-    source = SourceSettings(connection=url, table=CLEAN).model_copy(update={"tables": job.pipeline.source.tables})
+    source = SourceSettings(connection=url, table=CLEAN)
     ends = {"source": source, "target": TargetSettings(connection=url, table=PLANTED)}
     pipeline = job.pipeline.model_copy(update=plain | ends | {"mode": "verify", "key": key})
-    return replace(job, pipeline=pipeline, progress=no_progress)
+    optional = (*job.optional_columns, *pipeline.reconcile.mask)  # the copy has already found them
+    return replace(job, pipeline=pipeline, progress=no_progress, optional_columns=optional)
 
 
-def _tried(project: Project, trial: Job, suites: Suites, fault: PlantedFault) -> RunRecord | None:
+def _tried(workspace: Workspace, trial: TableJob, fault: PlantedFault) -> RunRecord | None:
     """None if the fault found no row to change."""
     if not fault.statement:
         return None
-    with _scratch(trial, trial.pipeline.target.connection) as database:
+    with scratch_engine(trial.target_address) as database:
         ((changed,),) = database.session.execute(f"CREATE OR REPLACE TABLE {PLANTED} AS FROM {CLEAN}", fault.statement)
     if not changed:
         return None
-    record = run_job(project, trial, suites)
+    record = _run(trial, workspace)
     own = {check.step for check in trial.pipeline.checks} | set(map(suite_step, trial.pipeline.expectations))
     if lasting := [error for error in record.errors if error.step not in own or error.setup]:
         raise TieoutError(lasting[0].message)
     return record
 
 
-def _without_the_unusable(trial: Job, baseline: RunRecord) -> tuple[Job, list[str]]:
+def _without_the_unusable(trial: TableJob, baseline: RunRecord) -> tuple[TableJob, list[str]]:
     """A SQL check may need the target's dialect, or its other tables."""
     broken = {error.step for error in baseline.errors}
     checks = tuple(check for check in trial.pipeline.checks if check.step not in broken)

@@ -1,7 +1,5 @@
 """A store of files as an engine."""
 
-from typing import Any
-
 from tieout.config.files import FileReading, FileWriting
 from tieout.engines.files.names import FileName, is_hidden
 from tieout.engines.files.output import Output
@@ -9,12 +7,13 @@ from tieout.engines.files.rows import RowSource
 from tieout.engines.files.sources import open_source
 from tieout.engines.files.store import Store
 from tieout.engines.files.target import FileTarget
+from tieout.engines.protocols import Engine
 from tieout.errors import ConfigError
 from tieout.model.selection import Selection
 from tieout.model.staging import Destination
 
 
-class FileEngine:
+class FileEngine(Engine):
     def __init__(self, store: Store) -> None:
         self.store = store
 
@@ -26,20 +25,17 @@ class FileEngine:
     def source(self, selection: Selection) -> RowSource:
         if selection.query or selection.where:
             raise ConfigError(f"{self.store.label}: files take no 'query' or 'where'. Use 'window' or a 'transform'.")
-        # In `verify`, a target's section arrives here too.
-        shared: dict[str, Any] = {k: v for k, v in selection.options.items() if k in FileReading.model_fields}
-        return open_source(self.store, self.store.name_of(selection.table or ""), FileReading(**shared))
+        return open_source(self.store, self.store.name_of(selection.table or ""), selection.file or FileReading())
 
     def target(self, destination: Destination) -> FileTarget:
-        if destination.staging_schema or "partition" in destination.options:
+        if destination.staging_schema or destination.partition:
             raise ConfigError(f"{self.store.label}: 'staging_schema' and 'partition' are for databases.")
         name = self.store.name_of(destination.table)
         if "*" in name:
             raise ConfigError(f"{self.store.label}: '{name}' is a glob. Name one file to write.")
-        return FileTarget(self.store, FileName.of(name), FileWriting.model_validate(destination.options))
+        return FileTarget(self.store, FileName.of(name), destination.file or FileWriting())
 
     def remove(self, table: str) -> None:
-        """Delete our own output of this name, with its manifest. A file that someone else wrote or changed stays."""
         Output(self.store, FileName.of(self.store.name_of(table))).remove()
 
     def close(self) -> None:

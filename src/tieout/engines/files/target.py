@@ -20,7 +20,7 @@ from tieout.engines.files.rows import RowSource, scratch_errors, scratch_file
 from tieout.engines.files.splitting import split
 from tieout.engines.files.store import Store, content_hash
 from tieout.engines.files.streams import File
-from tieout.engines.protocols import DigestOf
+from tieout.engines.protocols import DigestOf, Target
 from tieout.engines.sql import staging_names
 from tieout.errors import ConfigError, RefusedError, TieoutError
 from tieout.model.staging import Digest, StagedTable, Staging, TargetState
@@ -29,7 +29,7 @@ from tieout.types.column import Column, Kind, require
 _LISTING = "listing"  # a staging's own manifest. Staged files have no suffix, so no glob or event filter takes them
 
 
-class FileTarget:
+class FileTarget(Target):
     columns = None  # a file is made anew each time
     key = ()
 
@@ -41,7 +41,7 @@ class FileTarget:
         self.sizes_decimals = self.format == "parquet"
         self._work = name.beside(WORK_FOLDER)
 
-    def position(self) -> TargetState:
+    def state(self) -> TargetState:
         published = self.output.manifest()
         return published.position if published else TargetState()
 
@@ -103,17 +103,17 @@ class FileTarget:
         """A file has no key of its own."""
 
     def publish(self, staging: Staging, digest_of: DigestOf) -> None:
-        with self.output.locked(staging.position.run_id or "") as keep_lock:
-            if not guards.is_published(staging, self.position()):
+        with self.output.locked(staging.state.run_id or "") as keep_lock:
+            if not guards.is_published(staging, self.state()):
                 listing, names = self._listing(staging)
                 self._refuse_if_touched(staging, listing, names, digest_of)
-                new = replace(listing, key=() if staging.null_keys else staging.key, position=staging.position)
+                new = replace(listing, key=() if staging.null_keys else staging.key, position=staging.state)
                 self.output.replace(new, names, staging, self.settings, keep_lock)
         with suppress(TieoutError):  # the files are published, and the next run tidies up
-            self._drop(lambda name: staging_names.is_superseded(name, staging.parts[0].table))
+            self._drop(lambda name: staging_names.is_superseded(name, staging.tables[0].name))
 
     def discard(self, staging: Staging) -> None:
-        self._drop({part.table for part in staging.parts}.__contains__)
+        self._drop({staged.name for staged in staging.tables}.__contains__)
 
     def _is_text(self, column: Column) -> bool:
         return self.format != "parquet" or stored_as(column) == pa.string()
@@ -143,19 +143,19 @@ class FileTarget:
             raise ConfigError(f"{self.name}: two groups differ only in letter case, which this file system ignores.")
 
     def _listing(self, staging: Staging) -> tuple[Manifest, list[str]]:
-        (part,) = staging.parts
-        if not (listing := manifest.read(self.store, f"{self._work}/{part.table}/{_LISTING}", Manifest)):
+        (staged,) = staging.tables
+        if not (listing := manifest.read(self.store, f"{self._work}/{staged.name}/{_LISTING}", Manifest)):
             raise RefusedError("outdated", "its staged files are gone. Run again")
-        return listing, [f"{self._work}/{part.table}/{number}" for number in range(len(listing.files))]
+        return listing, [f"{self._work}/{staged.name}/{number}" for number in range(len(listing.files))]
 
     def _refuse_if_touched(self, staging: Staging, listing: Manifest, names: list[str], digest_of: DigestOf) -> None:
         """The same bytes are the same rows, so untouched files are not parsed again."""
-        (part,) = staging.parts
-        is_sealed = self.store.fingerprint(f"{self._work}/{part.table}/{_LISTING}") == part.seal
+        (staged,) = staging.tables
+        is_sealed = self.store.fingerprint(f"{self._work}/{staged.name}/{_LISTING}") == staged.seal
         if is_sealed and all(map(partial(manifest.is_intact, self.store), names, listing.files)):
             return
         with suppress(ConfigError):
-            guards.refuse_altered(staging, digest_of(self.staged(staging)))
+            guards.refuse_altered(staging, digest_of(staging.compared, self.staged(staging)))
         raise RefusedError("altered", "the staged files were changed after the checks. Run again")
 
     def _drop(self, chosen: Callable[[str], bool]) -> None:

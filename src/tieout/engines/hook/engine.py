@@ -9,7 +9,7 @@ from typing import Any
 
 from tieout.config.address import Address
 from tieout.engines.hook.result import source_of
-from tieout.engines.protocols import Source, Target
+from tieout.engines.protocols import Engine, Source, Target
 from tieout.errors import ConfigError, TieoutError, TransientError
 from tieout.model.selection import Selection
 from tieout.model.staging import Destination
@@ -19,7 +19,7 @@ _PLAIN_NAME = re.compile(r"[^\W\d][\w$]*(\.[^\W\d][\w$]*){0,2}")
 _EXACT_EXTRAS = {"oracle": {"fetch_decimals": True}}  # or else its driver turns NUMBER into a float
 
 
-class HookEngine:
+class HookEngine(Engine):
     def __init__(self, address: Address) -> None:
         self._address = address
 

@@ -8,13 +8,13 @@ from tieout.engines.files.records import source_of
 from tieout.engines.http.client import Client
 from tieout.engines.http.endpoint import Endpoint
 from tieout.engines.http.paging import all_records
-from tieout.engines.protocols import Source, Target
+from tieout.engines.protocols import Engine, Source, Target
 from tieout.errors import ConfigError
 from tieout.model.selection import Selection
 from tieout.model.staging import Destination
 
 
-class HttpEngine:
+class HttpEngine(Engine):
     def __init__(self, address: Address) -> None:
         self._label, self._endpoint = address.label, Endpoint.of(address)
         self._fetched: list[tuple[Selection, Source]] = []
@@ -28,9 +28,7 @@ class HttpEngine:
             return known
         if selection.table is None or selection.where:
             raise ConfigError(f"{self._label}: an API runs no SQL. Give a path as 'table', and filter in a transform.")
-        if selection.options.keys() - HttpRequest.model_fields.keys():
-            raise ConfigError(f"{self._label}: an API's settings go under 'http', not 'file'.")
-        settings = HttpRequest.model_validate(selection.options)
+        settings = selection.http or HttpRequest()
         where = f"{self._label} {selection.table.partition('?')[0]}"  # a query can hold a key
         with closing(Client(self._endpoint, settings)) as client:
             records = all_records(client, self._endpoint.url(selection.table, where), settings, where)

@@ -4,12 +4,13 @@ from tieout.config.address import Address
 from tieout.engines.maxcompute.project import PREFIX, Project
 from tieout.engines.maxcompute.source import TableSource
 from tieout.engines.maxcompute.target import TableTarget
+from tieout.engines.protocols import Engine
 from tieout.errors import ConfigError, suggestion
 from tieout.model.selection import Selection
 from tieout.model.staging import Destination
 
 
-class MaxComputeEngine:
+class MaxComputeEngine(Engine):
     def __init__(self, address: Address) -> None:
         self._project = Project(address)
 

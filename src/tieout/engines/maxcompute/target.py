@@ -12,20 +12,20 @@ from tieout.engines.maxcompute import types
 from tieout.engines.maxcompute.control import Control
 from tieout.engines.maxcompute.project import PREFIX, Project, quote
 from tieout.engines.maxcompute.source import TableSource
-from tieout.engines.protocols import DigestOf
+from tieout.engines.protocols import DigestOf, Target
 from tieout.engines.sql import staging_names
 from tieout.errors import ConfigError, RefusedError, TieoutError, UnstorableError
 from tieout.model.staging import Destination, Digest, StagedTable, Staging, TargetState
 from tieout.types.column import Column
 
 
-class TableTarget:
+class TableTarget(Target):
     key: tuple[str, ...] = ()
     sizes_decimals = True
 
     def __init__(self, project: Project, destination: Destination) -> None:
         self._project, self._name = project, destination.table.lower()
-        self._partition = str(destination.options.get("partition") or "").lower()
+        self._partition = (destination.partition or "").lower()
         self._control = Control(project, self._name)
         if destination.staging_schema:
             raise ConfigError(f"{project.label}: in MaxCompute, staging is beside the target. Remove 'staging_schema'.")
@@ -39,8 +39,12 @@ class TableTarget:
                 "target.partition must name its one partition column, or be left out if it has none."
             )
 
-    def position(self) -> TargetState:
+    def state(self) -> TargetState:
         return self._control.read()[0]
+
+    def has_published(self, staging: Staging) -> bool:
+        state, finished = self._control.read()
+        return finished and state.run_id == staging.state.run_id
 
     def plan(self, columns: Sequence[Column], key: Sequence[str]) -> tuple[Column, ...]:
         return tuple(types.column(column.name, types.type_for(column)) for column in columns)
@@ -70,8 +74,8 @@ class TableTarget:
         return StagedTable(name, Digest())
 
     def staged(self, staging: Staging) -> TableSource:
-        (part,) = staging.parts
-        if not (table := self._project.table(part.table)):
+        (staged,) = staging.tables
+        if not (table := self._project.table(staged.name)):
             raise RefusedError("outdated", "its staging table is gone. Run again")
         return TableSource.of(self._project, table)
 
@@ -85,19 +89,19 @@ class TableTarget:
             if staging.creates != (self._present is None) and not is_resumed:
                 raise RefusedError("outdated", "the target was created or dropped after this run began. Run again")
             guards.refuse_shrinking(staging, self._covered(staging))
-            guards.refuse_altered(staging, digest_of(self.staged(staging)))
+            guards.refuse_altered(staging, digest_of(staging.compared, self.staged(staging)))
             # No transaction spans two tables. The generation is taken first, so a run that starts later is refused.
-            guards.is_published(staging, self.position())
-            self._control.write(staging.position, finished=False)
+            guards.is_published(staging, self.state())
+            self._control.write(staging.state, finished=False)
             self._overwrite(staging)
-            if self.position().run_id == staging.position.run_id:
-                self._control.write(staging.position, finished=True)
+            if self.state().run_id == staging.state.run_id:
+                self._control.write(staging.state, finished=True)
         with suppress(TieoutError):  # the data is published, and staging expires by itself
             names = self._project.table_names(PREFIX)
             self._drop(name for name in names if staging_names.is_superseded(f"_{name}", f"_{staging.table}"))
 
     def discard(self, staging: Staging) -> None:
-        self._drop(part.table for part in staging.parts)
+        self._drop(staged.name for staged in staging.tables)
 
     def _covered(self, staging: Staging) -> int:
         if not self._present:

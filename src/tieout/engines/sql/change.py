@@ -27,26 +27,34 @@ class Change:
 def commit(session: Session, changes: Sequence[Change]) -> None:
     """Tables that are referenced come first in `changes`."""
     for change in changes:
-        change.rewrite.prepare(TableName(change.control.schema, change.staging.parts[0].table))
+        change.rewrite.prepare(TableName(change.control.schema, change.staging.tables[0].name))
         session.execute(*change.additions if session.ddl_commits else ())
-    with session.transaction():
-        changes = [change for change in changes if not guards.is_published(change.staging, change.control.lock())]
+    with guards.refusing(changes[0].staging), session.transaction():
+        waiting = []
+        for change in changes:
+            with guards.refusing(change.staging):
+                waiting += [] if guards.is_published(change.staging, change.control.lock()) else [change]
+        changes = waiting
         for change in changes:
             session.lock(change.table.name)
             session.execute(*() if session.ddl_commits else change.additions)
-            for part in change.staging.parts:
-                change.rewrite.adopt_keys(TableName(change.control.schema, part.table))
+            for staged in change.staging.tables:
+                change.rewrite.adopt_keys(TableName(change.control.schema, staged.name))
         rewrites = [change.rewrite for change in changes]
-        clearing, pruning = [one.clear for one in reversed(rewrites)], [one.prune for one in reversed(rewrites)]
-        filling = [one.fill for one in rewrites]
+        clearing = [(one, one.clear) for one in reversed(rewrites)]
+        pruning = [(one, one.prune) for one in reversed(rewrites)]
+        filling = [(one, one.fill) for one in rewrites]
         # Alone, old rows go first and free their unique values. Together, rows must point elsewhere before they can.
         steps = filling + pruning
         if len(rewrites) == 1:
-            steps = [rewrites[0].prune_leaves, *steps] if rewrites[0].to_itself else pruning + filling
-        for step in clearing + steps:
-            step()
+            steps = [(rewrites[0], rewrites[0].prune_leaves), *steps] if rewrites[0].to_itself else pruning + filling
+        for rewrite, step in clearing + steps:
+            with guards.refusing(rewrite.staging):
+                step()
         for change in changes:
             session.after_publishing(change.table)
         for change in changes:
-            guards.refuse_altered(change.staging, sum(map(change.digest_of, change.rewrite.written()), Digest()))
-            change.control.write(change.staging.position)
+            found = (change.digest_of(change.staging.compared, rows) for rows in change.rewrite.written())
+            with guards.refusing(change.staging):
+                guards.refuse_altered(change.staging, sum(found, Digest()))
+            change.control.write(change.staging.state)

@@ -34,17 +34,17 @@ class Control:
         return f"target = {self.session.literal(self.target)}"
 
     def read(self) -> TargetState:
-        return (self._exists() and self._row()) or TargetState()
+        return (self.exists() and self._row()) or TargetState()
 
     def prepare(self) -> None:
         """Outside the publishing transaction, so that there is a row to lock inside it."""
         session = self.session
-        if not self._exists():
+        if not self.exists():
             columns = ", ".join(map(session.column_definition, session.plan(_COLUMNS, ["target"])))
             try:
                 session.execute(f"CREATE TABLE {self._table} ({columns}, PRIMARY KEY (target)){session.table_options}")
             except TieoutError:
-                if not self._exists():  # or else another run made it in the same moment
+                if not self.exists():  # or else another run made it in the same moment
                     raise
         if not self._row():
             with suppress(RejectedError):
@@ -54,12 +54,12 @@ class Control:
         self.session.execute(f"UPDATE {self._table} SET generation = generation WHERE {self._mine}")
         return self._row() or TargetState()
 
-    def write(self, position: TargetState) -> None:
-        run_id, watermarks = map(self.session.literal, (position.run_id or "", json.dumps(position.watermarks)))
-        changes = f"generation = {position.generation}, run_id = {run_id}, watermarks = {watermarks}"
+    def write(self, state: TargetState) -> None:
+        run_id, watermarks = map(self.session.literal, (state.run_id or "", json.dumps(state.watermarks)))
+        changes = f"generation = {state.generation}, run_id = {run_id}, watermarks = {watermarks}"
         self.session.execute(f"UPDATE {self._table} SET {changes} WHERE {self._mine}")
 
-    def _exists(self) -> bool:
+    def exists(self) -> bool:
         return NAME in self.session.table_names(self.schema)
 
     def _row(self) -> TargetState | None:

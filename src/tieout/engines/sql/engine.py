@@ -1,15 +1,20 @@
 """A SQL database as an engine."""
 
+from collections.abc import Sequence
+
+from tieout.engines.protocols import DigestOf, Engine, Source, Target
+from tieout.engines.sql import bounds, linked
 from tieout.engines.sql.session import Session, Table, TableName
 from tieout.engines.sql.source import SqlSource
 from tieout.engines.sql.staging_names import PREFIX
-from tieout.engines.sql.target import SqlTarget
+from tieout.engines.sql.target import SqlTarget, publish
 from tieout.errors import ConfigError, suggestion
-from tieout.model.selection import Selection
-from tieout.model.staging import Destination
+from tieout.model.selection import Filter, Selection
+from tieout.model.staging import Destination, Staging
+from tieout.types.column import Column
 
 
-class SqlEngine:
+class SqlEngine(Engine):
     def __init__(self, session: Session, write: bool) -> None:
         self.session = session
         # The snapshot is taken at the first read, after the target's generation has been noted.
@@ -42,9 +47,28 @@ class SqlEngine:
             return self.session.qualified(self._table(selection).name)
         return f"(\n{selection.query.strip().rstrip(';')}\n) AS source"
 
-    def tables_behind(self, selection: Selection) -> list[TableName]:
+    def columns(self, selection: Selection) -> tuple[Column, ...]:
+        return self.session.describe_query(f"SELECT * FROM {self.relation(selection)}")
+
+    def reads_from(self, selection: Selection, target: Target) -> str | None:
+        if not (isinstance(target, SqlTarget) and target.identity and target.session.engine == self.session.engine):
+            return None
         self._begin()
-        return self.session.tables_behind(f"SELECT * FROM {self.relation(selection)}")
+        behind = self.session.tables_behind(f"SELECT * FROM {self.relation(selection)}")
+        return next((str(name) for name in behind if self.session.identity(name) == target.identity), None)
+
+    def linked_groups(self, tables: Sequence[str]) -> list[list[int]]:
+        return linked.groups(self.session, tables)
+
+    def publish(self, stagings: Sequence[Staging], digest_of: DigestOf) -> None:
+        publish([(self.target(staging.destination), staging) for staging in stagings], digest_of)
+
+    def reader(self) -> Engine:
+        return SqlEngine(self.session.reader(), write=True)
+
+    def key_ranges(self, table: Source, column: Column, count: int) -> list[Filter]:
+        assert isinstance(table, SqlSource)
+        return bounds.ranges(table, column, count)
 
     def _table(self, selection: Selection) -> Table:
         session, name = self.session, TableName.parse(selection.table or "")

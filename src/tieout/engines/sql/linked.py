@@ -3,11 +3,7 @@
 from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from tieout.engines.protocols import DigestOf
-from tieout.engines.sql.change import commit
 from tieout.engines.sql.session import Session, TableName
-from tieout.engines.sql.target import SqlTarget
-from tieout.model.staging import Staging
 
 
 def groups(session: Session, names: Sequence[str]) -> list[list[int]]:
@@ -27,7 +23,3 @@ def groups(session: Session, names: Sequence[str]) -> list[list[int]]:
         order = list(tables)
     distinct = {min(members): members for members in family.values() if len(members) > 1}
     return [[place for place in order if place in members] for members in distinct.values()]
-
-
-def publish(session: Session, stagings: Sequence[tuple[Staging, DigestOf]]) -> None:
-    commit(session, [SqlTarget(session, staging.destination).change(staging, digest) for staging, digest in stagings])

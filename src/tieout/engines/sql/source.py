@@ -7,7 +7,7 @@ from datetime import date, timedelta
 
 import pyarrow as pa
 
-from tieout.engines.sql.session import Session
+from tieout.engines.sql.session import Answer, Session
 from tieout.model.selection import ROW_COUNT, Figure, Filter, Profile
 from tieout.types.column import Column, Kind, require
 
@@ -78,6 +78,11 @@ class SqlSource:
     def read(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         columns = [self._column(name) for name in names]
         return self._stream(columns, [self.session.quote(column.name) for column in columns])
+
+    def query(self, sql: str) -> Answer:
+        """Run a user's SQL in the database that holds these rows."""
+        with self.session.errors():
+            return self.session.run(sql)
 
     def _aggregate(self, figures: Sequence[Figure]) -> Profile:
         results, expressions = [], []

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from tieout.engines import guards
-from tieout.engines.protocols import DigestOf
+from tieout.engines.protocols import DigestOf, Target
 from tieout.engines.sql import staging_names
 from tieout.engines.sql.change import Change, commit
 from tieout.engines.sql.control import Control
@@ -19,7 +19,7 @@ from tieout.model.staging import Destination, Digest, StagedTable, Staging, Targ
 from tieout.types.column import Column
 
 
-class SqlTarget:
+class SqlTarget(Target):
     def __init__(self, session: Session, destination: Destination) -> None:
         self.session = session
         self.table = session.describe(name := TableName.parse(destination.table))
@@ -35,11 +35,18 @@ class SqlTarget:
         self.identity = self.table.identity if self.table else None
         self.sizes_decimals = session.sizes_decimals
 
-    def position(self) -> TargetState:
+    def state(self) -> TargetState:
         found = self.control.read()
         if found.watermarks and not self._has_rows():  # the rows that they stood for were dropped or truncated
             return replace(found, watermarks={})
         return found
+
+    def has_published(self, staging: Staging) -> bool:
+        if not self.control.exists():
+            return False
+        with self.session.transaction(commit=False):
+            is_ours = self.control.lock().run_id == staging.state.run_id
+        return is_ours and self.session.describe(self.name) is not None
 
     def _has_rows(self) -> bool:
         asked = f"SELECT CASE WHEN EXISTS (SELECT 1 FROM {self.session.qualified(self.name)}) THEN 1 ELSE 0 END"
@@ -79,7 +86,7 @@ class SqlTarget:
         return StagedTable(table.name, Digest(), seal)
 
     def staged(self, staging: Staging) -> SqlSource:
-        tables = [self.session.qualified(TableName(self.schema, part.table)) for part in staging.parts]
+        tables = [self.session.qualified(TableName(self.schema, staged.name)) for staged in staging.tables]
         union = " UNION ALL ".join(f"SELECT * FROM {table}" for table in tables)
         columns = tuple(replace(column, nullable=True) for column in staging.columns)
         return SqlSource(self.session, tables[0] if len(tables) == 1 else f"({union}) AS staged", columns)
@@ -99,37 +106,31 @@ class SqlTarget:
         return Rewrite(self.session, self.table, self.staged(staging), staging).displaces()
 
     def publish(self, staging: Staging, digest_of: DigestOf) -> None:
-        self.control.prepare()
-        if not (guards.is_published(staging, self.control.read()) and self.table):
-            self._refuse_if_gone(staging)
-            try:
-                if self.table:
-                    commit(self.session, [self.change(staging, digest_of)])
-                else:
-                    self._make(staging, digest_of)
-            except RejectedError as error:
-                raise RefusedError("constraint", "a constraint of the target rejects the rows", str(error)) from None
-        newest = max(part.table for part in staging.parts)
+        publish([(self, staging)], digest_of)
+
+    def tidy(self, published: Staging) -> None:
+        newest = max(staged.name for staged in published.tables)
         with suppress(TieoutError):  # the data is published, and the next run tidies up
             self._drop(lambda name: staging_names.is_superseded(name, newest))
 
     def discard(self, staging: Staging) -> None:
-        self._drop({part.table for part in staging.parts}.__contains__)
+        self._drop({staged.name for staged in staging.tables}.__contains__)
 
     def _refuse_if_gone(self, staging: Staging) -> None:
-        if not {part.table for part in staging.parts} <= set(self.session.table_names(self.schema)):
+        if not {staged.name for staged in staging.tables} <= set(self.session.table_names(self.schema)):
             raise RefusedError("outdated", "its staging table is gone. Run again")
         if staging.creates != (self.table is None):
             raise RefusedError("outdated", "the target was created or dropped after this run began. Run again")
 
-    def _make(self, staging: Staging, digest_of: DigestOf) -> None:
+    def create(self, staging: Staging, digest_of: DigestOf) -> None:
+        self._refuse_if_gone(staging)
         session, key = self.session, () if staging.null_keys else staging.key
-        staged, (first, *others) = self.staged(staging), staging.parts
-        name = TableName(self.schema, first.table)
+        staged, (first, *others) = self.staged(staging), staging.tables
+        name = TableName(self.schema, first.name)
         renaming = session.rename(name, self.name) if session.ddl_commits or not others else None
         if renaming and session.ddl_commits:
             if others:  # gathered in a table of their own, so that a retry finds the parts as they were
-                name = TableName(self.schema, f"{max(part.table for part in staging.parts)[:-6]}000000")
+                name = TableName(self.schema, f"{max(staged.name for staged in staging.tables)[:-6]}000000")
                 whole = session.qualified(name)
                 session.execute(f"DROP TABLE IF EXISTS {whole}", self._create("CREATE TABLE", name, staging.columns))
                 session.execute(f"INSERT INTO {whole} {staged.sql}")
@@ -140,16 +141,16 @@ class SqlTarget:
             if renaming:
                 session.lock(name)
                 if others or not first.seal or first.seal != session.seal(name):
-                    guards.refuse_altered(staging, digest_of(staged))
+                    guards.refuse_altered(staging, digest_of(staging.compared, staged))
                 if not session.ddl_commits:
                     self._add_key(name, key)
-                self.control.write(staging.position)
+                self.control.write(staging.state)
                 session.execute(*renaming)
             else:
                 target = session.qualified(self.name)
                 session.execute(self.definition(staging.columns, key), f"INSERT INTO {target} {staged.sql}")
-                guards.refuse_altered(staging, digest_of(replace(staged, relation=target)))
-                self.control.write(staging.position)
+                guards.refuse_altered(staging, digest_of(staging.compared, replace(staged, relation=target)))
+                self.control.write(staging.state)
 
     def _add_key(self, name: TableName, key: Sequence[str]) -> None:
         if key and (table := self.session.describe(name)) and not table.key:
@@ -157,7 +158,6 @@ class SqlTarget:
 
     def change(self, staging: Staging, digest_of: DigestOf) -> Change:
         assert self.table
-        self.control.prepare()
         self._refuse_if_gone(staging)
         return Change(self.session, self.table, self.staged(staging), staging, self.control, digest_of)
 
@@ -195,3 +195,20 @@ class SqlTarget:
         finally:
             session.execute(f"DROP TABLE IF EXISTS {session.qualified(table)}")
         return None
+
+
+def publish(tables: Sequence[tuple[SqlTarget, Staging]], digest_of: DigestOf) -> None:
+    """One new table, or any number of existing ones in one transaction."""
+    changes = []
+    for target, staging in tables:
+        target.control.prepare()
+        with guards.refusing(staging):
+            if not target.table:
+                guards.is_published(staging, target.control.read())
+                target.create(staging, digest_of)
+            elif not guards.is_published(staging, target.control.read()):
+                changes.append(target.change(staging, digest_of))
+    if changes:
+        commit(tables[0][0].session, changes)
+    for target, staging in tables:
+        target.tidy(staging)

@@ -6,9 +6,8 @@ from zoneinfo import ZoneInfo
 
 from tieout.config.rows import Incremental, Window
 from tieout.errors import ConfigError
-from tieout.model.period import Period
+from tieout.model.period import Period, wall_clock
 from tieout.model.selection import Filter
-from tieout.steps.job import wall_clock
 from tieout.types.column import MOMENTS, Column, Kind
 from tieout.types.values import number, seconds
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from tieout.model.check import Check
-from tieout.model.record import RunRecord
+from tieout.model.record import StageResult
 
 
-def drift(record: RunRecord, earlier: RunRecord) -> Iterator[Check]:
+def schema_drift(staged: StageResult, earlier: StageResult) -> Iterator[Check]:
     """Warnings only: whether a change harms the data is for the other checks to show."""
-    before, now = earlier.source_columns, record.source_columns
-    reported = {check.column for check in record.checks if check.name == "schema" and check.faults}
+    before, now = earlier.source_columns, staged.source_columns
+    reported = {check.column for check in staged.checks if check.name == "schema" and check.faults}
     for name in before | now if before and now else ():
         if before.get(name) == now.get(name) or name in reported:
             continue

@@ -6,9 +6,8 @@ from dataclasses import replace
 import pyarrow.compute as pc
 
 from tieout.engines.protocols import Source, Target
-from tieout.reconcile.comparison import match
 from tieout.types.cells import places
-from tieout.types.column import NUMBERS, Column, Kind
+from tieout.types.column import NUMBERS, Column, Kind, match
 
 _ROOM = 38  # digits that every engine's decimal has
 _SPARE_PLACES = 10

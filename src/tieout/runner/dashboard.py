@@ -1,19 +1,18 @@
 """A page of charts over a pipeline's published table."""
 
 from contextlib import closing
-from dataclasses import replace
 from datetime import date
 
 from tieout.config import yaml_file
 from tieout.config.dashboard import Chart, Dashboard
 from tieout.config.project import Project
 from tieout.engines import connect
-from tieout.engines.sql.session import Session
+from tieout.engines.scratch import scratch
+from tieout.engines.sql.session import Answer
 from tieout.errors import ConfigError
+from tieout.model.job import Job
 from tieout.model.record import now
 from tieout.report import charts, links, shell, store
-from tieout.steps.job import Job
-from tieout.steps.scratch import scratch_copy
 
 MAX_LINES, MAX_POINTS = 4, 5000
 
@@ -26,19 +25,18 @@ def write_dashboard(project: Project, job: Job) -> str:
     """Gives the page's URL."""
     name, last = job.pipeline.dashboard or "", job.for_part(list(job.pipeline.hops())[-1])
     settings = yaml_file.load(project.file(f"dashboards/{name}.yaml"), Dashboard)
-    with closing(connect(last.target_address)) as engine, scratch_copy(engine.source(last.target), "duckdb") as copy:
-        copy.session.address = replace(copy.session.address, label=f"dashboards/{name}.yaml")
-        copy.session.execute(f"CREATE VIEW published AS {copy.sql}")
-        drawn = [_drawn(copy.session, chart) for chart in settings.charts]
-    path, table = dashboard_path(name), last.new_record().target
+    with (
+        closing(connect(last.target_address)) as engine,
+        scratch(engine.source(last.target), view="published", label=f"dashboards/{name}.yaml") as copy,
+    ):
+        drawn = [_drawn(chart, copy.rows.query(chart.query)) for chart in settings.charts]
+    path, (_, table) = dashboard_path(name), last.route
     page = shell.render("dashboard.html", path, heading=settings.title, table=table, charts=drawn, drawn_at=now())
     return store.write_page(project, path, page)
 
 
-def _drawn(session: Session, chart: Chart) -> str:
-    with session.errors():
-        names, rows = session.run(chart.query)
-    rows = [row for row in rows if row[0] is not None]
+def _drawn(chart: Chart, answer: Answer) -> str:
+    names, rows = answer.names, [row for row in answer.rows if row[0] is not None]
     if not 1 < len(names) <= MAX_LINES + 1 or len(rows) > MAX_POINTS:
         raise ConfigError(f"{chart.title}: a chart takes 1 to {MAX_LINES} lines, of up to {MAX_POINTS:,} points.")
     try:

@@ -1,62 +1,42 @@
-"""Whether a pipeline can reach its two ends, and do there what a run does."""
+"""Trying what a run does at each end, without moving a row."""
 
-import re
 import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from tieout.config.address import EMBEDDED, Address
-from tieout.engines import connect
+from tieout.config.address import Address
+from tieout.engines import connect, is_absent
 from tieout.engines.protocols import Engine
 from tieout.engines.sql import control, staging_names
-from tieout.engines.sql.engine import SqlEngine
 from tieout.engines.sql.session import TableName
 from tieout.engines.sql.target import SqlTarget
-from tieout.errors import ConfigError, TieoutError
+from tieout.errors import ConfigError
 from tieout.model.selection import Selection
-from tieout.steps.job import Job
-from tieout.steps.tables import list_tables
+from tieout.model.staging import Destination
 from tieout.types.column import Column, Kind
 
-_FIXES = {
-    "(permission|command) denied|permission was denied": "Grant that right to the connection's user.",
-    "authentication failed|access denied|login failed|no password": "Correct the connection's user and password.",
-    "refused|can't connect|timeout expired|in time|resolve": "Check the host and port, and that the server is up.",
-}
+
+def try_reading(address: Address, selection: Selection) -> str | None:
+    """Gives what was left untried. Opening a file or an API as a source would fetch all of it."""
+    with closing(_connect(address)) as engine:
+        return None if engine.columns(selection) else "the connection is defined, but nothing is fetched from it"
 
 
-def fix_for(message: str) -> str:
-    return next((fix for signs, fix in _FIXES.items() if re.search(signs, message, re.IGNORECASE)), "")
-
-
-def try_source(job: Job) -> str | None:
-    if job.pipeline.source.tables:
-        job = job.for_part(list_tables(job)[0])
-    return _try_reading(job.connections.address(job.pipeline.source.connection), job.source)
-
-
-def try_target(job: Job) -> str | None:
-    address = job.target_address
-    if job.pipeline.source.tables:
-        try:
-            job = job.for_part(list_tables(job)[0])
-        except TieoutError:  # the source's own finding says why
-            job = job.for_part("table")
-    if job.pipeline.mode == "verify":
-        return _try_reading(address, job.target)
+def try_writing(address: Address, destination: Destination, mode: str) -> str | None:
+    """Gives what was left untried."""
     if address.engine == "folder":
         try_folder(Path(address.database))
-    elif address.engine in EMBEDDED and not Path(address.database).exists():
+    elif is_absent(address):
         if not (folder := Path(address.database).parent).is_dir():
             raise ConfigError(f"{folder} does not exist. Create it.")
         try_folder(folder)
     else:
         with closing(_connect(address, write=True)) as engine:
-            target = engine.target(job.destination)
-            target.position()
+            target = engine.target(destination)
+            target.state()
             if not isinstance(target, SqlTarget):
                 return "reached, but the right to write is not tried"
-            _try_writing(target, job.pipeline.mode)
+            _try_statements(target, mode)
     return None
 
 
@@ -76,16 +56,7 @@ def _connect(address: Address, write: bool = False) -> Engine:
         raise ConfigError(f"{address.label}: its driver is missing ({error}). Install requirements.txt.") from None
 
 
-def _try_reading(address: Address, selection: Selection) -> str | None:
-    """Opening a file or an API as a source would fetch all of it."""
-    with closing(_connect(address)) as engine:
-        if not isinstance(engine, SqlEngine):
-            return "the connection is defined, but nothing is fetched from it"
-        engine.session.describe_query(f"SELECT * FROM {engine.relation(selection)}")
-    return None
-
-
-def _try_writing(target: SqlTarget, mode: str) -> None:
+def _try_statements(target: SqlTarget, mode: str) -> None:
     """With an empty staging table, and statements that match no row and are rolled back."""
     session = target.session
     probe = session.qualified(TableName(target.schema, staging_names.new_name(str(target.name))))

@@ -8,24 +8,27 @@ from functools import reduce
 from typing import Any
 
 from tieout.model.check import Check, null_counts
-from tieout.model.record import Bridge, Cause, Rows, RunRecord
+from tieout.model.record import Bridge, Cause, Rows, StageResult
 from tieout.model.wording import differences
 from tieout.types.values import EXACT
 
 _OF_ONE_RANGE = ("missing_tail", "missing_day")  # they speak of all missing rows, but saw only some
 
 
-def merge_measures(record: RunRecord, pieces: Sequence[RunRecord], samples: int) -> None:
-    record.rows = _rows([piece.rows for piece in pieces], samples)
+def add_up(results: Sequence[StageResult], samples: int) -> StageResult:
+    """The first result, with the counts, checks and causes of all."""
+    unexplained = sum(one.rows.missing or 0 for one in results if any(c.kind in _OF_ONE_RANGE for c in one.causes))
+    rows = _rows([result.rows for result in results], samples)
     alike: dict[tuple[str, str | None, str | None], list[Check]] = defaultdict(list)
-    for check in (check for piece in pieces for check in piece.checks):
+    for check in (check for result in results for check in result.checks):
         alike[check.name, check.column, check.part].append(check)
-    record.checks = [_check(checks, record.rows) for checks in alike.values()]
-    causes = [cause for piece in pieces for cause in piece.causes]
-    record.causes = _causes(cause for cause in causes if cause.kind not in _OF_ONE_RANGE)
-    for piece in pieces:
-        record.rows.unexplained += (piece.rows.missing or 0) * any(c.kind in _OF_ONE_RANGE for c in piece.causes)
-    record.bridges = _bridges([bridge for piece in pieces for bridge in piece.bridges])
+    return replace(
+        results[0],
+        rows=replace(rows, unexplained=rows.unexplained + unexplained),
+        checks=[_check(checks, rows) for checks in alike.values()],
+        causes=_causes(cause for result in results for cause in result.causes if cause.kind not in _OF_ONE_RANGE),
+        bridges=_bridges([bridge for result in results for bridge in result.bridges]),
+    )
 
 
 def _total(amounts: Iterable[str]) -> str:
@@ -54,15 +57,16 @@ def _check(checks: list[Check], rows: Rows) -> Check:
     )
 
 
-def _rows(pieces: list[Rows], samples: int) -> Rows:
+def _rows(ranges: list[Rows], samples: int) -> Rows:
     counts = ("source", "target", "missing", "extra", "changed", "tolerated", "unexplained")
-    found = {name: [getattr(rows, name) for rows in pieces] for name in counts}
+    found = {name: [getattr(rows, name) for rows in ranges] for name in counts}
     totals: dict[str, Any] = {name: sum(values) for name, values in found.items() if None not in values}
-    merged = Rows(**totals)
-    merged.by_column = dict(sum((Counter(rows.by_column) for rows in pieces), Counter[str]()))
-    merged.mapped = dict(sum((Counter(rows.mapped) for rows in pieces), Counter[str]()))
-    merged.samples = [sample for rows in pieces for sample in rows.samples][:samples]
-    return merged
+    return Rows(
+        **totals,
+        by_column=dict(sum((Counter(rows.by_column) for rows in ranges), Counter[str]())),
+        mapped=dict(sum((Counter(rows.mapped) for rows in ranges), Counter[str]())),
+        samples=[sample for rows in ranges for sample in rows.samples][:samples],
+    )
 
 
 def _causes(causes: Iterable[Cause]) -> list[Cause]:

@@ -1,0 +1,116 @@
+"""Opening the rows that a job covers."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+from tieout.engines.protocols import Engine, Source
+from tieout.errors import ConfigError
+from tieout.extract import windows
+from tieout.extract.reshape import Reshaped
+from tieout.extract.transform import transformed
+from tieout.model.job import TableJob
+from tieout.model.record import StageResult
+from tieout.model.selection import Filter
+from tieout.reconcile.comparison import Comparison, refuse_odd_columns
+from tieout.types.column import Column, Kind, find, require
+
+
+@dataclass(frozen=True)
+class Extract:
+    """The source's rows, opened and not yet read."""
+
+    rows: Reshaped
+    scope: tuple[Filter, ...]  # marks out the same rows in the target
+    source_columns: dict[str, str]
+    sql: str
+    covered: tuple[str, ...]
+    rows_read: int | None  # by a transform
+
+    def added_to(self, result: StageResult) -> StageResult:
+        """Call it once the rows have been read."""
+        return replace(
+            result,
+            source_columns=self.source_columns,
+            sql={"source": self.sql, **result.sql},
+            covered=[*self.covered, *result.covered],
+            rows=replace(result.rows, read=self.rows_read, mapped=dict(self.rows.mapped)),
+        )
+
+
+def extract(job: TableJob, engine: Engine, stack: ExitStack, watermark: str | None = None) -> Extract:
+    pipeline, (label, _) = job.pipeline, job.route
+    table = engine.source(job.source)
+    refuse_odd_columns(table.columns, label)
+    rows = Reshaped.of(table, pipeline.source.columns, pipeline.source.rename, pipeline.names)
+    by = pipeline.window or pipeline.incremental
+    rows = _with_clocks(rows, [one.column for one in (by, pipeline.lag) if one])
+    cursor = by and (find(rows.columns, by.column) or _by_source_name(rows, by.column))
+    wanted = _filter(job, _as_clock(cursor), watermark) if cursor else None
+    if wanted:
+        rows = rows.within(wanted)
+    shaped: Source = rows.within(job.range) if job.range else rows
+    shaped, rows_read = transformed(job, pipeline.transform, rows, stack) if pipeline.transform else (shaped, None)
+    covered = []
+    if by and not cursor and job.is_one_of_many and not pipeline.transform:
+        covered.append(f"all rows, as the table has no {by.column}")
+    elif by and not cursor:  # the transform makes it
+        wanted = _filter(job, require([*shaped.columns, *table.columns], by.column, "window"), watermark)
+        shaped = shaped.within(wanted) if wanted else shaped
+    named = [*shaped.columns, *rows.columns, *table.columns]
+    for name in job.applicable(pipeline.reconcile.mask, ()):
+        if not any(find(columns, name) for columns in (shaped.columns, rows.columns, table.columns)):
+            require(named, name, "reconcile.mask")
+    partition = {pipeline.target.partition: job.dates["day_nodash"]} if pipeline.target.partition else {}
+    rules = {name: pipeline.values[name] for name in job.applicable(pipeline.values, shaped.columns)}
+    final = Reshaped.of(shaped, rules=rules, constants=partition)
+    refuse_odd_columns(final.columns, label)
+    covered += [f"rows where {wanted}"] if wanted else []
+    # A partition holds the day's rows, whatever dates they carry.
+    scope = [Filter(name, values=(value,)) for name, value in partition.items()]
+    scope = scope or ([wanted] if wanted and pipeline.window else [])
+    types = {column.name: column.declared or column.kind for column in table.columns}
+    return Extract(final, tuple(scope), types, rows.sql or "", tuple(covered), rows_read)
+
+
+def _with_clocks(rows: Reshaped, names: Sequence[str | None]) -> Reshaped:
+    """SQLite has no type for dates, so text that holds them is dates once a pipeline tells the time by it."""
+    clocks = [find(rows.columns, name) or _by_source_name(rows, name) for name in names if name]
+    return replace(rows, columns=tuple(_as_clock(column) if column in clocks else column for column in rows.columns))
+
+
+def _as_clock(column: Column) -> Column:
+    return replace(column, kind=Kind.TIMESTAMP) if column.dated else column
+
+
+def _by_source_name(rows: Reshaped, name: str) -> Column | None:
+    """A column by the name that it has in the source, whether or not it is copied."""
+    column = find(rows.inner.columns, name)
+    copied = (new for new in rows.columns if rows.origins[new.name] is column)
+    return next(copied, column)
+
+
+def _filter(job: TableJob, column: Column, watermark: str | None) -> Filter | None:
+    window, incremental = job.pipeline.window, job.pipeline.incremental
+    if window:
+        return windows.of_period(window, column, job.period)
+    assert incremental
+    if job.backfill:
+        return None if column.kind is Kind.INTEGER else windows.of_period(incremental, column, job.period)
+    return None if watermark is None else windows.since(incremental, column, watermark, job.period.zone)
+
+
+def in_the_target(comparison: Comparison, target: Sequence[Column], scope: Sequence[Filter]) -> tuple[Filter, ...]:
+    """The same filters, on the target's columns."""
+    names = {pair.name: pair.target.name for pair in comparison.pairs}
+    spelled_freely = {pair.name for pair in comparison.pairs if pair.source.loose}
+    found = []
+    for wanted in scope:
+        column = find(target, names.get(wanted.column, wanted.column))
+        if not column:
+            raise ConfigError(f"window: the target needs the column '{wanted.column}' too, to find the same rows.")
+        is_free_text = column.kind is Kind.TEXT and not column.loose and wanted.column in spelled_freely
+        if is_free_text and ":" in f"{wanted.low}{wanted.high}":  # 08:00 with a T sorts after 22:00 with a blank
+            raise ConfigError(f"window: '{column.name}' is text in the target, which cannot find a time of day in it.")
+        found.append(replace(wanted, column=column.name))
+    return tuple(found)

@@ -1,0 +1,125 @@
+"""A pipeline for one period, and each of its tables with its settings merged."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
+from hashlib import sha256
+from zoneinfo import ZoneInfo
+
+from tieout.config.address import Address, without_secrets
+from tieout.config.connections import Connections
+from tieout.config.pipeline import Pipeline
+from tieout.config.reconciliation import Reconciliation
+from tieout.config.schedule import Scheduled
+from tieout.errors import ConfigError, suggestion
+from tieout.model.period import Period, wall_clock
+from tieout.model.selection import Filter, Progress, Selection, no_progress
+from tieout.model.staging import Destination
+from tieout.types.column import Column, find
+
+# PostgreSQL's array literals also start with two braces, so only a lower-case word counts.
+_PLACEHOLDER = re.compile(r"(?<!\{)\{\{ *([a-z_]+) *\}\}|\$\{(?:bdp\.system\.)?bizdate\}")
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a user or a schedule asks for."""
+
+    pipeline: Pipeline
+    period: Period
+    connections: Connections = field(default_factory=Connections)
+    backfill: bool = False  # the user chose the day
+    progress: Progress = no_progress
+
+    def for_part(self, part: str | None) -> "TableJob":
+        """One table of many, one hop, or with None the only table."""
+        whole, has_many = self.pipeline, bool(self.pipeline.source.tables)
+        own = whole.for_table(part) if has_many and part else whole.hops()[part]
+        shared = (*own.reconcile.mask, *own.reconcile.ignore, *whole.values) if has_many else ()
+        inherited = own.masks - {name.casefold() for hop in whole.then for name in hop.reconcile.mask}
+        optional = shared or (() if own is whole else inherited)
+        return TableJob(own, self.period, self.connections, self.backfill, self.progress, part, has_many, (*optional,))
+
+    @property
+    def dates(self) -> dict[str, str]:
+        """The value of each placeholder."""
+        day, ends = self.period.business_day, {"start": self.period.start, "end": self.period.end}
+        zones: dict[str, tzinfo] = {"": ZoneInfo(self.period.zone), "_utc": UTC}
+        moments = {
+            f"{end}{mark}": wall_clock(moment, zone) for end, moment in ends.items() for mark, zone in zones.items()
+        }
+        return {"day": f"{day}", "day_nodash": f"{day:%Y%m%d}", **moments}
+
+    def dated(self, text: str) -> str:
+        """`text` with its placeholders filled in."""
+
+        def fill(match: re.Match[str]) -> str:
+            if (name := match[1] or "day_nodash") in self.dates:
+                return self.dates[name]
+            if " " in match[0]:
+                raise ConfigError(f"Unknown placeholder {match[0]}.{suggestion(name, self.dates)}")
+            return match[0]
+
+        return _PLACEHOLDER.sub(fill, text)
+
+    @property
+    def source_address(self) -> Address:
+        return self.connections.address(self.pipeline.source.connection)
+
+    @property
+    def target_address(self) -> Address:
+        return self.connections.address(self.pipeline.target.connection)
+
+
+@dataclass(frozen=True)
+class TableJob(Job):
+    """One source and one target. Its `pipeline` has the table's or the hop's own settings merged in."""
+
+    part: str | None = None
+    is_one_of_many: bool = False
+    optional_columns: tuple[str, ...] = ()  # named by settings that it shares with other tables or hops
+    range: Filter | None = None  # of a table that is split
+    snapshot: str | None = None  # that its ranges share
+
+    @property
+    def source(self) -> Selection:
+        given = self.pipeline.source
+        table, query, where = (text and self.dated(text) for text in (given.table, given.query, given.where))
+        return Selection(table, query, where, given.file, given.http)
+
+    @property
+    def target(self) -> Selection:
+        given = self.pipeline.target
+        return Selection(self.dated(given.table), None, given.where and self.dated(given.where), given.file)
+
+    @property
+    def destination(self) -> Destination:
+        given = self.pipeline.target
+        connection, table = without_secrets(given.connection), self.dated(given.table)
+        return Destination(connection, table, given.staging_schema, given.partition, given.file)
+
+    @property
+    def route(self) -> tuple[str, str]:
+        """The source and the target, as people read them."""
+        source = f"{without_secrets(self.pipeline.source.connection)}: {self.source.table or 'query'}"
+        return source, f"{self.destination.connection}: {self.destination.table}"
+
+    @property
+    def settings_hash(self) -> str:
+        """Changes with any setting that bears on the rows or their checks, and with where the connections lead."""
+        places = [
+            (to.engine, to.host, to.port, to.database, to.user) for to in (self.source_address, self.target_address)
+        ]
+        unused = dict.fromkeys(Scheduled.model_fields, True) | {end: {"connection"} for end in ("source", "target")}
+        return sha256(f"{places}{self.pipeline.model_dump(exclude=unused, warnings=False)}".encode()).hexdigest()[:32]
+
+    def applicable(self, names: Iterable[str], columns: Sequence[Column]) -> tuple[str, ...]:
+        """`names`, less the optional ones that this table lacks."""
+        return tuple(name for name in names if name not in self.optional_columns or find(columns, name))
+
+    def reconciliation(self, columns: Sequence[Column]) -> Reconciliation:
+        """`reconcile`, in terms of these columns."""
+        given, masks = self.pipeline.reconcile, self.pipeline.masks
+        masked = tuple(column.name for column in columns if column.name.casefold() in masks)
+        return given.model_copy(update={"ignore": self.applicable(given.ignore, columns), "mask": masked})
