@@ -1,4 +1,4 @@
-description: Each day's orders to S3 as Parquet, one file per region. See docs/guides/sql-to-s3.md.
+description: Each day's orders to S3 as Parquet, one file per region. See docs/guides.md.
 source:
   connection: mysql_default
   query: SELECT id, customer, region, status, amount, ordered_at FROM orders

@@ -1,4 +1,4 @@
-"""Prints the figures in docs/report.md. Run it with PYTHONPATH=tests."""
+"""Prints the figures in docs/speed.md. Run it with PYTHONPATH=tests."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""The one definition of "equal": two values are equal when their canonical texts are. See docs/types.md."""
+"""The one definition of "equal": two values are equal when their canonical texts are. See docs/reconciliation.md."""
 
 import re
 from datetime import UTC, datetime
