@@ -108,11 +108,11 @@ def test_a_store_from_a_newer_version_is_refused(url):
 
 def test_of_many_deciders_one_raises_the_alert_and_one_sends_it(history):
     def decide(number):
-        with history.alerts.ledger() as ledger:
-            if not ledger.incidents:
+        with history.alerts.edit() as state:
+            if not state.incidents:
                 incident = Incident("slack", "failure", "orders", None, "why", None, str(number), now(), now())
-                ledger.incidents[incident.id] = incident
-                ledger.alerts.append(Alert(str(number), "slack", "failure", "orders", "❌ title", "{}", now()))
+                state.incidents[incident.id] = incident
+                state.alerts.append(Alert(str(number), "slack", "failure", "orders", "❌ title", "{}", now()))
         return history.alerts.claim("slack", lease=timedelta(minutes=1))
 
     with ThreadPoolExecutor(6) as pool:

@@ -1,5 +1,5 @@
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 import pytest
@@ -40,15 +40,17 @@ class Site:
         self.write("notifiers/alerts.yaml", text)
 
     def store(self, *records):
+        stored = []
         for record in records:
-            record.id = new_run_id(record.pipeline)
-            record.started_at, record.finished_at = now(), record.finished_at and now() + timedelta(seconds=1)
-            self.history.add(record)
+            finished_at = record.finished_at and now() + timedelta(seconds=1)
+            stored.append(replace(record, id=new_run_id(record.pipeline), started_at=now(), finished_at=finished_at))
+            self.history.add(stored[-1])
+        return stored
 
     def end(self, *records):
         """Store and announce the records as one run that ends now."""
-        self.store(*records)
-        announce(self.project, records)
+        announce(self.project, stored := self.store(*records))
+        return stored
 
     def variables(self, channel, **values):
         for key, value in values.items():

@@ -2,6 +2,7 @@
 
 from support.records import failing, passing
 
+from tieout.errors import ErrorKind, TieoutError
 from tieout.model.record import Fault
 
 REFUSED = 'erp: connection failed: connection to server at "db.example.com", port 5432 failed: Connection refused'
@@ -15,10 +16,9 @@ def mismatch(pipeline="employees", **changes):
     return failing(pipeline, **changes)
 
 
-def stopped(pipeline="employees", message=REFUSED, transient=True, setup=False, **changes):
-    return passing(
-        pipeline, checks=[], done=[], published=False, errors=[Fault("stage", message, transient, setup)], **changes
-    )
+def stopped(pipeline="employees", message=REFUSED, kind=ErrorKind.NETWORK, place="erp", **changes):
+    fault = Fault.of(TieoutError(message, kind, place=place), "stage")
+    return passing(pipeline, checks=[], done=[], published=False, errors=[fault], **changes)
 
 
 def events(hook):

@@ -14,7 +14,7 @@ from notify.services import HANG, SECRET
 from tieout.model.check import Check
 from tieout.notify import Message, announce, send_samples, watch
 from tieout.notify.channels import slack, teams, telegram
-from tieout.notify.message import Link, clip, one_line
+from tieout.notify.channels.message import Link, clip, one_line
 
 OVER_HTTP = ["slack", "slack_bot", "telegram", "teams", "webhook"]
 pytestmark = pytest.mark.filterwarnings("ignore:.*retry_after.*")  # either type of it is read

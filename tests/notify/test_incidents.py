@@ -1,6 +1,7 @@
 """One incident, one alert; and no alert is lost."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import date
 
 import pytest
@@ -8,9 +9,9 @@ from notify.examples import events, good, mismatch, stopped
 from notify.services import HANG
 from support.servers import free_port
 
-from tieout.errors import ConfigError
+from tieout.errors import ConfigError, ErrorKind
 from tieout.model.check import Check
-from tieout.model.record import Acceptance, now
+from tieout.model.record import Acceptance, Fault, RunRecord, now
 from tieout.notify import announce, mute, unmute, watch
 
 DUPLICATES = [Check("duplicates", "id", "warn", "3", "3")]
@@ -31,7 +32,7 @@ def test_a_different_failure_alerts_again_and_a_different_amount_does_not(site, 
     site.end(mismatch(checks=[Check("row_count", None, "fail", "10", "9")]))
     site.end(mismatch(checks=[Check("row_count", None, "fail", "12", "8")]))
     site.end(stopped())
-    site.end(stopped(message="erp: permission denied for table t"))
+    site.end(stopped(message="erp: permission denied for table t", kind=ErrorKind.PERMISSION))
     assert events(hook) == ["failure"] * 3
 
 
@@ -50,7 +51,7 @@ def test_fifty_tables_of_one_pipeline_make_one_message(site, hook):
     site.end(*(good(part=f"t{n}") for n in range(50)))
     assert events(hook) == ["failure", "recovery"]
     assert hook.received[0]["title"] == "employees (50 tables): Could not be checked (network fault)"
-    assert hook.received[0]["text"].count("connection refused") == 1
+    assert hook.received[0]["text"].count("Connection refused") == 1
 
 
 def test_fifty_pipelines_that_fail_together_for_one_reason_make_one_message(site, hook):
@@ -67,11 +68,26 @@ def test_fifty_pipelines_that_fail_together_for_one_reason_make_one_message(site
 
 def test_another_server_or_a_later_outage_is_another_incident(site, hook, clock):
     site.end(stopped("a"))
-    site.end(stopped("b", "reporting: connection refused"))
+    site.end(stopped("b", "reporting: connection refused", place="reporting"))
     clock(hours=2)
     site.end(stopped("c"))
     assert [message["pipelines"] for message in hook.received] == [["a"], ["b"], ["c"]]
     assert "Stopped for the same reason: a." in hook.received[2]["text"]
+
+
+def test_a_fault_whose_text_varies_is_one_incident(site, hook):
+    for number in range(2):
+        site.end(stopped(message=f"no room for spill-{number}.arrow", kind=ErrorKind.DISK_FULL, place=""))
+    assert events(hook) == ["failure"]
+
+
+def test_stand_ins_are_grouped_by_their_summary_and_show_their_message(site, hook):
+    for task, error in (("load", "OSError"), ("export", "OSError"), ("clean", "KeyError")):
+        fault = Fault("airflow", f"In Airflow, the task {task} failed: {error}.", summary=error, from_airflow=True)
+        record = RunRecord("", "etl", task, dag_id="etl", required=[], finished_at=now(), errors=[fault])
+        announce(site.project, site.store(record), whole=())
+    assert [message["title"] for message in hook.received] == ["etl (load): Failed", "etl (clean): Failed"]
+    assert "• In Airflow, the task load failed: OSError." in hook.shown[0]
 
 
 def test_one_table_recovers_while_another_still_fails(site, hook):
@@ -83,8 +99,7 @@ def test_one_table_recovers_while_another_still_fails(site, hook):
 
 def test_announcing_a_run_twice_says_nothing_more(site, hook, capsys):
     for record in (mismatch("orders"), good("orders"), good("orders")):
-        site.end(record)
-        announce(site.project, [record])
+        announce(site.project, site.end(record))
     assert events(hook) == ["failure", "recovery", "success"]
     assert capsys.readouterr().err.count("| Alert") == 3
 
@@ -96,9 +111,8 @@ def test_a_warning_is_said_once_until_it_has_gone(site, hook):
 
 
 def test_publishing_by_hand_ends_the_incident_and_is_not_called_a_pass(site, hook):
-    site.end(record := mismatch())
-    record.accepted, record.published = Acceptance("agreed with finance", "dba", now()), True
-    announce(site.project, [record])
+    (record,) = site.end(mismatch())
+    announce(site.project, [replace(record, accepted=Acceptance("agreed with finance", "dba", now()), published=True)])
     site.end(good())
     _, accepted = hook.received
     assert (accepted["status"], accepted["title"]) == ("warn", "employees: Does not tie out, published by hand")

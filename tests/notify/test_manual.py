@@ -7,9 +7,9 @@ from typing import get_args
 from notify.examples import mismatch
 
 from tieout.config.project import STARTER
-from tieout.notify.facts import Facts
-from tieout.notify.message import Event
+from tieout.notify.channels.message import EventType
 from tieout.notify.settings import AlertSettings, ChannelSettings, read_settings
+from tieout.notify.template_context import RunContext
 
 MANUAL = (STARTER / "docs" / "alerts.md").read_text("utf-8")
 
@@ -19,8 +19,8 @@ def examples(language):
 
 
 def test_every_setting_event_and_template_value_is_described():
-    names = [*AlertSettings.model_fields, *ChannelSettings.model_fields, *get_args(Event)]
-    names += [field.name for field in fields(Facts)]
+    names = [*AlertSettings.model_fields, *ChannelSettings.model_fields, *get_args(EventType)]
+    names += [field.name for field in fields(RunContext)]
     assert [name for name in names if not re.search(rf"[`.{{\n]{name}[`:]", MANUAL)] == []
 
 

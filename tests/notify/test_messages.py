@@ -6,7 +6,7 @@ from typer import Typer
 from typer.testing import CliRunner
 
 from tieout.cli.alerts import register
-from tieout.errors import ConfigError
+from tieout.errors import ConfigError, ErrorKind
 from tieout.model.check import Check
 from tieout.model.staging import Destination, Staging, TargetState
 from tieout.notify.settings import read_settings
@@ -19,8 +19,8 @@ def test_a_mismatch_gives_figures_cause_effect_commands_and_links(site, hook, cl
     site.end(good())
     clock(hours=26)
     docs = {"reconciliation": "https://docs.example.com/r"}
-    site.end(
-        record := mismatch(staging=STAGING, windowed=True, data_docs=docs, log_url="https://airflow.example.com/l")
+    (record,) = site.end(
+        mismatch(staging=STAGING, windowed=True, data_docs=docs, log_url="https://airflow.example.com/l")
     )
     (message,) = hook.received
     assert message["paragraphs"][0].splitlines() == [
@@ -44,35 +44,35 @@ def test_a_failed_verification_says_that_readers_are_affected(site, hook):
 
 
 @pytest.mark.parametrize(
-    ("error", "kind", "words"),
+    ("kind", "name"),
     [
-        ("erp: (2003, Can't connect to MySQL server on 'db' ([Errno 111] refused))", "network fault", "can't connect"),
-        ("erp: canceling statement due to statement timeout", "timeout", "erp: statement timeout"),
-        ('erp: connection failed: FATAL: password authentication failed for user "u"', "permission denied", "password"),
-        (
-            'reporting: could not extend file "base/1": No space left on device',
-            "disk full",
-            "reporting: no space left on device",
-        ),
-        ("reporting: database is locked", "locked", "reporting: database is locked"),
+        (ErrorKind.NETWORK, "network fault"),
+        (ErrorKind.TIMEOUT, "timeout"),
+        (ErrorKind.PERMISSION, "permission denied"),
+        (ErrorKind.DISK_FULL, "disk full"),
+        (ErrorKind.LOCKED, "locked"),
+        (ErrorKind.OUT_OF_MEMORY, "out of memory"),
+        (ErrorKind.TRANSIENT, "transient fault"),
     ],
 )
-def test_a_fault_of_the_infrastructure_reads_differently(site, hook, error, kind, words):
-    site.end(stopped(message=error))
+def test_a_fault_of_the_infrastructure_is_named_by_its_kind_whatever_its_text(site, hook, kind, name):
+    site.end(stopped(message="erp: Verbindung abgelehnt", kind=kind))
     (message,) = hook.received
-    assert (message["status"], message["title"]) == ("error", f"employees: Could not be checked ({kind})")
-    assert words in message["text"] and "not a mismatch" in message["text"]
+    assert (message["status"], message["title"]) == ("error", f"employees: Could not be checked ({name})")
+    assert "stage: erp: Verbindung abgelehnt" in message["text"] and "not a mismatch" in message["text"]
 
 
 def test_a_mistake_in_a_name_is_given_in_full(site, hook):
-    site.end(
-        stopped(
-            message=(error := "erp: there is no table 'employes'. Did you mean 'employees'?"),
-            transient=False,
-            setup=True,
-        )
-    )
+    error = "erp: there is no table 'employes'. Did you mean 'employees'?"
+    site.end(stopped(message=error, kind=ErrorKind.SETUP))
     assert error in hook.shown[0] and "infrastructure" not in hook.shown[0]
+
+
+@pytest.mark.parametrize("publishing", [False, True])
+def test_the_datas_age_is_not_given_when_the_commit_may_have_happened(site, hook, publishing):
+    site.end(good())
+    site.end(stopped(publishing=publishing))
+    assert ("Its data is" in hook.shown[0]) != publishing
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_row_values_are_left_out_unless_the_channel_allows_them(site, hook, erro
         "routes: [{events: failure, to: [webhook, trusted]}]"
     )
     site.end(mismatch(checks=[BY_GROUP]))
-    site.end(stopped(message=error, transient=False))
+    site.end(stopped(message=error, kind=ErrorKind.OTHER))
     said = " ".join(text for message in hook.received for text in (message["title"], *message["paragraphs"]))
     assert "row count: source 5, target 4, in one group" in said
     assert not any(value in said for value in ("4711", "4712", "6.945", "timed out"))

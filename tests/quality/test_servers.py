@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from tieout.history import History
@@ -30,7 +32,7 @@ def test_a_content_suite_on_a_real_server(project, write_suite, database, engine
     )
     table = SqlTable(f"{DRIVERS[engine]}://{made.url.partition('://')[2]}", "SELECT * FROM t WHERE team = 'a :b 5%'")
     record, history = RunRecord(new_run_id("orders")), History(project.history_url)
-    record.checks = Suites(project).validate(suite, record, table).checks
+    record = replace(record, checks=Suites(project).validate(suite, record, table).checks)
     assert [check.status for check in record.checks] == ["fail", "fail", "error", "fail", "pass"]
     assert record.checks[1].summary.endswith("not met by 1 of 3 rows")
     assert (record.checks[1].example, record.checks[3].example) == ("7.25", "observed 3")

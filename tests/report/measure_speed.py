@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from statistics import median
@@ -23,9 +24,9 @@ PIPELINE = 'source: {connection: a, table: t}\ntarget: {connection: b, table: t}
 def run(pipeline, back, columns=20, totals=6):
     record = passing(f"p{pipeline}", DAY - timedelta(days=back), 1000 + back)
     nulls = [f"{(index + back) % 5}/1000" for index in range(columns)]
-    record.checks += [Check("null_rate", f"c{index}", "pass", rate, rate) for index, rate in enumerate(nulls)]
-    record.checks += [Check("amount_total", f"c{index}", "pass", "12.25", "12.25") for index in range(totals)]
-    return record
+    checks = [Check("null_rate", f"c{index}", "pass", rate, rate) for index, rate in enumerate(nulls)]
+    checks += [Check("amount_total", f"c{index}", "pass", "12.25", "12.25") for index in range(totals)]
+    return replace(record, checks=[*record.checks, *checks])
 
 
 def seconds(work, *arguments, **options):

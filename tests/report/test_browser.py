@@ -1,6 +1,7 @@
 import json
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from support.browser import NARROW, WIDE, chromium, fits_the_screen, watched_page
@@ -23,7 +24,7 @@ def browser():
 
 def finish(project, add, run):
     outcome = Suites(project).judge("reconciliation", run)
-    run.checks, run.data_docs["reconciliation"] = outcome.checks, outcome.page
+    run = replace(run, checks=outcome.checks, data_docs={**run.data_docs, "reconciliation": outcome.page})
     write_run_page(project, add(run))
 
 
@@ -73,7 +74,7 @@ def test_markup_in_data_is_text_on_every_page(browser, project, add, pages, tmp_
     suite = {"expectations": expectations, "notes": f"![](picture.png) {SCRIPT}"}
     (project.root / "expectations" / "content.json").write_text(json.dumps(suite))
     run = failing(column=SCRIPT, value=SCRIPT, part=SCRIPT, owner=SCRIPT, target=SCRIPT, left_out=[SCRIPT])
-    run.sql, run.errors, run.accepted = {SCRIPT: SCRIPT}, [Fault(SCRIPT, SCRIPT)], Acceptance(SCRIPT, SCRIPT, now())
+    run = replace(run, sql={SCRIPT: SCRIPT}, errors=[Fault(SCRIPT, SCRIPT)], accepted=Acceptance(SCRIPT, SCRIPT, now()))
     table = SqlTable(f"sqlite:///{tmp_path}/staged.db", "SELECT * FROM staged")
     content = Suites(project).validate("content", run, table)
     assert [check.status for check in content.checks] == ["fail", "fail", "fail", "fail", "error", "fail"]

@@ -8,14 +8,14 @@ from tieout.history import Mute
 from tieout.model.check import Check
 from tieout.model.period import Period
 from tieout.model.record import Acceptance, Fault, now
-from tieout.report.gather import gather
+from tieout.report.summarise import summarise_night
 
 MORNING = datetime(2024, 5, 2, 6, tzinfo=UTC)
 
 
 @pytest.fixture
 def night(project):
-    return lambda day=DAY, at=MORNING: gather(project, day, at).night
+    return lambda day=DAY, at=MORNING: summarise_night(project, day, at).night
 
 
 def standings(night):

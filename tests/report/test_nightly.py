@@ -66,8 +66,8 @@ def test_a_mistyped_year_does_not_take_the_index(project, pages):
 def test_an_undelivered_alert_is_listed_and_is_a_warning(project, add, history):
     add(passing())
     alert = Alert("1", "slack", "failure", "orders", "orders does not tie out", "{}", now())
-    with history.alerts.ledger() as ledger:
-        ledger.alerts.append(alert)
+    with history.alerts.edit() as state:
+        state.alerts.append(alert)
     history.alerts.failed(alert, "HTTP 503", give_up=False)
     report = nightly_report(project, DAY, send=False)
     assert report.night.verdict == "warn"

@@ -11,7 +11,7 @@ from support.records import DAY, failing, passing
 from tieout.model.check import Check
 from tieout.model.record import Acceptance, Rows, RunRecord, Sample, now
 from tieout.quality import Suites
-from tieout.report import cells, links
+from tieout.report import formatting, links
 from tieout.report.charts import line_chart
 from tieout.report.pages import run_page, write_run_page
 from tieout.report.store import is_inside
@@ -52,8 +52,8 @@ def test_samples_are_capped_and_passes_are_folded():
 
 
 def test_a_difference_far_into_a_value_or_invisible_is_shown():
-    assert "xA" in cells.shown("x" * 5000 + "A" + "y" * 5000, "x" * 5000 + "B")
-    assert cells.shown("a\u00a0b\u200b\n é") == r"a\xa0b\u200b\n é"
+    assert "xA" in formatting.printable("x" * 5000 + "A" + "y" * 5000, "x" * 5000 + "B")
+    assert formatting.printable("a\u00a0b\u200b\n é") == r"a\xa0b\u200b\n é"
 
 
 def test_trends_chart_each_figure_and_mark_a_recovery(project, add, pages):
@@ -91,4 +91,4 @@ def test_any_table_has_its_own_page_inside_the_store(pipeline, part, other):
 
 @pytest.mark.parametrize(("seconds", "words"), [(0.04, "0.0 s"), (59.99, "1 min 0 s"), (3725, "1 h 2 min")])
 def test_durations(seconds, words):
-    assert cells.duration(seconds) == words
+    assert formatting.duration(seconds) == words

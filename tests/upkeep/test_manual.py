@@ -49,6 +49,6 @@ def test_every_guarantee_names_a_test_that_exists():
 def test_the_runbook_covers_every_guard_and_every_kind_of_fault():
     runbook, source = (ROOT / "docs/runbook.md").read_text(), "".join(map(Path.read_text, SOURCE.rglob("*.py")))
     guards = {f"`{guard}`" for guard in re.findall(r'\bRefusedError\(\s*"(\w+)",', source)}
-    kinds = {kind.name for kind in (*faults._KINDS, faults.SETUP, faults.PASSING)}
+    kinds = {label.name for label in faults.LABELS.values()}
     assert guards
     assert {name for name in guards | kinds if f"| {name} |" not in runbook} == set()

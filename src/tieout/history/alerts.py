@@ -1,17 +1,19 @@
-"""What alerting must remember: the outbox, the open incidents and the mutes."""
+"""The alerts' tables in the history store: the outbox, the open incidents and the mutes."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
 from datetime import datetime, timedelta
 from hashlib import sha256
-from typing import Any
+from typing import Any, TypeAlias
 
 import sqlalchemy as sa
 
 from tieout.history.database import Database
 from tieout.history.tables import alerts, incidents, mutes, version
 from tieout.model.record import now
+
+PipelineTable: TypeAlias = tuple[str, str | None]  # a pipeline's name, and the table or hop if it has several
 
 _WAITING = alerts.c.delivered_at.is_(None) & ~alerts.c.given_up
 
@@ -54,7 +56,7 @@ class Alert:
 
 @dataclass(frozen=True)
 class Incident:
-    """What one channel has been told about one table, until it is over."""
+    """An open problem of one table, as one channel knows it."""
 
     channel: str
     event: str
@@ -64,20 +66,24 @@ class Incident:
     run_id: str | None
     alert_id: str | None
     opened_at: datetime
-    told_at: datetime
-    cleared: bool = False  # another table with this reason has recovered, and the channel was told so
+    told_at: datetime  # of the last alert or reminder
+    cleared: bool = False  # another table with this reason has recovered, and the recovery alert named this one
+
+    @property
+    def table(self) -> PipelineTable:
+        return self.pipeline, self.part
 
     @property
     def id(self) -> str:
-        return fingerprint(self.channel, self.event, self.pipeline, self.part)
+        return fingerprint(self.channel, self.event, *self.table)
 
 
-def fingerprint(*facts: object) -> str:
-    return sha256(ascii(facts).encode()).hexdigest()[:32]
+def fingerprint(*values: object) -> str:
+    return sha256(ascii(values).encode()).hexdigest()[:32]
 
 
 @dataclass
-class Ledger:
+class AlertState:
     """The open incidents, to change in place, and the alerts to add."""
 
     incidents: dict[str, Incident]
@@ -89,17 +95,17 @@ class Alerts:
         self._database = database
 
     @contextmanager
-    def ledger(self) -> Iterator[Ledger]:
-        """One process at a time decides what is news. An alert whose id is already stored is not added again."""
-        with self._alone() as connection:
+    def edit(self) -> Iterator[AlertState]:
+        """Lock the incidents, and store the changes on exit. An alert whose id is already stored is skipped."""
+        with self._exclusive() as connection:
             before = {one.id: one for one in _read(connection, Incident, incidents)}
-            ledger = Ledger(dict(before), [])
-            yield ledger
-            for stale in (key for key, one in before.items() if ledger.incidents.get(key) != one):
+            state = AlertState(dict(before), [])
+            yield state
+            for stale in (key for key, one in before.items() if state.incidents.get(key) != one):
                 connection.execute(incidents.delete().where(incidents.c.id == stale))
-            if new := [{"id": key, **asdict(one)} for key, one in ledger.incidents.items() if before.get(key) != one]:
+            if new := [{"id": key, **asdict(one)} for key, one in state.incidents.items() if before.get(key) != one]:
                 connection.execute(incidents.insert(), new)
-            for alert in ledger.alerts:
+            for alert in state.alerts:
                 if not connection.scalar(sa.select(alerts.c.id).where(alerts.c.id == alert.id)):
                     connection.execute(alerts.insert(), {**asdict(alert), "given_up": False})
 
@@ -113,7 +119,7 @@ class Alerts:
 
     def claim(self, channel: str, lease: timedelta) -> Alert | None:
         """The channel's oldest waiting alert, unless another process is sending it. So the order is kept."""
-        with self._alone() as connection:
+        with self._exclusive() as connection:
             waiting = sa.select(alerts).where(_WAITING, alerts.c.channel == channel)
             row = connection.execute(waiting.order_by(alerts.c.created_at).limit(1)).mappings().first()
             if row is None or (row["claimed_until"] and row["claimed_until"] > now()):
@@ -126,7 +132,7 @@ class Alerts:
             connection.execute(alerts.update().where(alerts.c.id == alert.id).values(claimed_until=None))
 
     def deliveries(self, channel: str, since: datetime) -> list[datetime]:
-        """Oldest first."""
+        """When the channel's recent alerts were delivered, oldest first."""
         recent = sa.select(alerts.c.delivered_at).where(alerts.c.channel == channel, alerts.c.delivered_at > since)
         with self._database.transaction() as connection:
             return sorted(connection.scalars(recent))
@@ -141,11 +147,11 @@ class Alerts:
         return thread
 
     def delivered(self, alert: Alert, thread: str | None) -> None:
-        self._tried(alert, delivered_at=now(), thread=thread, error=None)
+        self._record_attempt(alert, delivered_at=now(), thread=thread, error=None)
 
-    def failed(self, alert: Alert, error: str, give_up: bool, rest: timedelta = timedelta(0)) -> None:
-        """Nobody tries the channel again until it has had its `rest`."""
-        self._tried(alert, error=error, given_up=give_up, claimed_until=now() + rest)
+    def failed(self, alert: Alert, error: str, give_up: bool, backoff: timedelta = timedelta(0)) -> None:
+        """Record a failed attempt. No process tries the channel again until `backoff` has passed."""
+        self._record_attempt(alert, error=error, given_up=give_up, claimed_until=now() + backoff)
 
     def undelivered(self) -> list[UndeliveredAlert]:
         with self._database.transaction() as connection:
@@ -154,7 +160,7 @@ class Alerts:
         return sorted(found, key=lambda alert: alert.created_at)
 
     def mute(self, mute: Mute) -> None:
-        with self._alone() as connection:
+        with self._exclusive() as connection:
             connection.execute(mutes.delete().where(mutes.c.pipeline == mute.pipeline))
             connection.execute(mutes.insert(), asdict(mute))
 
@@ -172,17 +178,17 @@ class Alerts:
     def prune(self, before: datetime) -> None:
         """An open incident keeps its first alert, which holds the thread."""
         in_use = sa.select(incidents.c.alert_id).where(incidents.c.alert_id.is_not(None))
-        with self._alone() as connection:
+        with self._exclusive() as connection:
             connection.execute(alerts.delete().where(alerts.c.created_at < before, alerts.c.id.not_in(in_use)))
 
-    def _tried(self, alert: Alert, **values: Any) -> None:
+    def _record_attempt(self, alert: Alert, **values: Any) -> None:
         with self._database.transaction() as connection:
             connection.execute(
                 alerts.update().where(alerts.c.id == alert.id).values(attempts=alert.attempts + 1, **values)
             )
 
     @contextmanager
-    def _alone(self) -> Iterator[sa.Connection]:
+    def _exclusive(self) -> Iterator[sa.Connection]:
         """The version table always has one row, so a write to it serves as a lock on every database."""
         with self._database.transaction() as connection:
             connection.execute(version.update().values(version_num=version.c.version_num))

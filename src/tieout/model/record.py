@@ -161,6 +161,10 @@ class RunRecord:
     errors: list[Fault] = field(default_factory=list)
 
     @property
+    def is_stand_in(self) -> bool:  # for a DAG run or a task in which Tieout checked nothing
+        return not self.required and not self.checks and self.dag_id is not None
+
+    @property
     def pending(self) -> list[str]:
         return [step for step in self.required if step not in self.done]
 

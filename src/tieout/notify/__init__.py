@@ -1,12 +1,13 @@
-"""Alerts: what is worth saying about a run, to whom, and getting it there."""
+"""Alerts: routing, grouping into incidents, rendering and delivery."""
 
-from tieout.notify.channels.contract import ChannelBrokenError, ChannelDownError, MessageRefusedError
+from tieout.notify.channels.message import Message
+from tieout.notify.channels.protocol import ChannelBrokenError, ChannelDownError, MessageRefusedError
+from tieout.notify.delivery import in_words
 from tieout.notify.digest import send_digest
-from tieout.notify.endings import announce
-from tieout.notify.message import Message
+from tieout.notify.dispatch import announce, never_raising
+from tieout.notify.monitor import watch
 from tieout.notify.mutes import mute, unmute
-from tieout.notify.sample import send_samples
-from tieout.notify.watching import watch
+from tieout.notify.sample_alerts import send_samples
 
 __all__ = [
     "ChannelBrokenError",
@@ -14,7 +15,9 @@ __all__ = [
     "Message",
     "MessageRefusedError",
     "announce",
+    "in_words",
     "mute",
+    "never_raising",
     "send_digest",
     "send_samples",
     "unmute",

@@ -4,15 +4,14 @@ from dataclasses import dataclass
 
 from tieout.config.connections import Lookup
 from tieout.config.project import Project
-from tieout.errors import TieoutError
+from tieout.errors import ErrorKind, TieoutError, kind_of
 from tieout.history import History
 from tieout.model.record import Fault, RunRecord, new_run_id, now
 from tieout.notify.delivery import in_words, log
-from tieout.notify.dispatch import never_raising
-from tieout.notify.endings import announce
-from tieout.notify.faults import IN_AIRFLOW, recognise
-from tieout.notify.news import is_stand_in
+from tieout.notify.dispatch import announce, never_raising
 from tieout.report.pages import write_run_page
+
+IN_AIRFLOW = "In Airflow, "
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ def report_ending(project: Project, ending: Ending, lookup: Lookup) -> None:
             history = History(project.history_url)
             stored = _newest(history.of_dag_run(ending.dag_id, ending.dag_run_id))
             records = (_of_dag if ending.of_dag else _of_task)(history, stored, ending)
-            for record in (one for one in records if one not in stored and (ending.failed or not is_stand_in(one))):
+            for record in (one for one in records if one not in stored and (ending.failed or not one.is_stand_in)):
                 _write_page(project, record)
         except TieoutError as error:
             log.warning("%s", in_words(error))
@@ -52,16 +51,16 @@ def report_ending(project: Project, ending: Ending, lookup: Lookup) -> None:
 
 def _newest(records: list[RunRecord]) -> list[RunRecord]:
     """A task that was tried again left an earlier record."""
-    return list({(one.pipeline, one.part, is_stand_in(one)): one for one in reversed(records)}.values())
+    return list({(one.pipeline, one.part, one.is_stand_in): one for one in reversed(records)}.values())
 
 
 def _of_dag(history: History, stored: list[RunRecord], ending: Ending) -> list[RunRecord]:
-    records = [_finished(history, one, ending) for one in stored if not is_stand_in(one)]
+    records = [_finished(history, one, ending) for one in stored if not one.is_stand_in]
     if not ending.failed:
         return records or [_stand_in(ending, None)]
     # A stand-in is out of date once the tasks were cleared and have left a record of their own.
     tables = {(one.pipeline, one.part) for one in records}
-    records += [one for one in stored if is_stand_in(one) and (one.pipeline, one.part) not in tables]
+    records += [one for one in stored if one.is_stand_in and (one.pipeline, one.part) not in tables]
     if all(one.verdict in ("pass", "warn") for one in records):
         records.append(_stand_in(ending, (ending.task_id or "DAG") if (ending.dag_id, None) in tables else None))
         history.add(records[-1])
@@ -70,7 +69,7 @@ def _of_dag(history: History, stored: list[RunRecord], ending: Ending) -> list[R
 
 def _of_task(history: History, stored: list[RunRecord], ending: Ending) -> list[RunRecord]:
     page = (ending.log_url or "").partition("?")[0]
-    own = [one for one in stored if not is_stand_in(one) and page and (one.log_url or "").partition("?")[0] == page]
+    own = [one for one in stored if not one.is_stand_in and page and (one.log_url or "").partition("?")[0] == page]
     if not ending.failed:
         return [one for one in own if one.finished_at] if own else [_stand_in(ending, ending.task_id)]
     if troubled := [one for one in own if one.errors or one.verdict == "fail"]:
@@ -78,7 +77,7 @@ def _of_task(history: History, stored: list[RunRecord], ending: Ending) -> list[
     if unfinished := [one for one in own if not one.finished_at]:
         return [_finished(history, one, ending) for one in unfinished]
     # Checks run side by side, so a record may carry the log of a fellow task.
-    troubled = [one for one in stored if not is_stand_in(one) and (one.errors or one.verdict == "fail")]
+    troubled = [one for one in stored if not one.is_stand_in and (one.errors or one.verdict == "fail")]
     if troubled and ending.is_tieouts:
         return troubled
     history.add(record := _stand_in(ending, ending.task_id))
@@ -92,7 +91,7 @@ def _finished(history: History, record: RunRecord, ending: Ending) -> RunRecord:
         explained = record.errors or any(check.status in ("fail", "error") for check in record.checks)
         complete = record.published or (record.mode == "verify" and not record.pending and not ending.failed)
         if not explained and not complete:
-            record.errors.append(Fault(_step_reached(record), _what_happened(ending)))
+            record.errors.append(_fault(_step_reached(record), ending))
             record.log_url = ending.log_url or record.log_url
         record.finished_at = now()
     return record
@@ -111,7 +110,7 @@ def _stand_in(ending: Ending, part: str | None) -> RunRecord:
         log_url=ending.log_url,
         finished_at=now(),
         required=[],
-        errors=[Fault("airflow", _what_happened(ending))] if ending.failed else [],
+        errors=[_fault("airflow", ending)] if ending.failed else [],
     )
 
 
@@ -129,9 +128,14 @@ def _what_happened(ending: Ending) -> str:
     subject = IN_AIRFLOW + (f"the task {ending.task_id}" if ending.task_id else "a task")
     if not isinstance(ending.exception, BaseException):
         return f"{subject} failed or was killed. Its log has the reason."
-    name = type(ending.exception).__name__
-    _, phrase = recognise(f"{name}: {ending.exception}")
-    return f"{subject} failed: {name}{f' ({phrase})' if phrase else ''}."
+    return f"{subject} failed: {type(ending.exception).__name__}."
+
+
+def _fault(step: str, ending: Ending) -> Fault:
+    kind, summary = ErrorKind.TIMEOUT if ending.timed_out else ErrorKind.OTHER, "stopped in Airflow"
+    if isinstance(ending.exception, BaseException):
+        kind, summary = kind_of(ending.exception), type(ending.exception).__name__
+    return Fault(step, _what_happened(ending), kind=kind, summary=summary, from_airflow=True)
 
 
 def _write_page(project: Project, record: RunRecord) -> None:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from tieout.config.connections import Lookup, outside_a_task
 from tieout.config.project import Project
+from tieout.notify.channels.message import Attachment, Link, Message, one_line
 from tieout.notify.delivery import log
-from tieout.notify.dispatch import Dispatch, never_raising
-from tieout.notify.message import Attachment, Link, Message, one_line
+from tieout.notify.dispatch import Dispatcher, never_raising
 from tieout.types.tolerance import Status
 
 LARGEST_ATTACHMENT = 5_000_000
@@ -29,18 +29,18 @@ def send_digest(
 ) -> None:
     """Never raises. `title` and `lines` must hold no row values. Email and a user's own class get the attachment."""
     with never_raising():
-        dispatch = Dispatch(project, lookup)
+        dispatcher = Dispatcher(project, lookup)
         more = [f"and {len(lines) - _MOST_LINES:,} more"] if len(lines) > _MOST_LINES else []
         body = "\n".join([*map(one_line, lines[:_MOST_LINES]), *more]).strip()
         links = (Link("Report", one_line(link, 2000)),) if link else ()
         message = Message("", "digest", status, one_line(title), (body,) if body else (), links=links)
         file, alerts = _read(attachment), []
-        for name, channel in dispatch.settings.channels.items():
-            if dispatch.settings.routes_to(name, "digest") and dispatch.setup(name).is_on:
+        for name, channel in dispatcher.settings.channels.items():
+            if dispatcher.settings.routes_to(name, "digest") and dispatcher.config(name).is_on:
                 takes_it = channel.type in ("email", "python") and (channel.row_values or not attachment_holds_rows)
                 copy = replace(message, id=secrets.token_hex(16), attachment=file if takes_it else None)
                 alerts.append((name, copy))
-        dispatch.post(lambda ledger: ledger.alerts.extend(dispatch.alert(*one) for one in alerts))
+        dispatcher.post(lambda state: state.alerts.extend(dispatcher.alert(*one) for one in alerts))
 
 
 def _read(path: Path | None) -> Attachment | None:

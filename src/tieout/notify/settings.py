@@ -2,72 +2,22 @@
 
 from datetime import timedelta
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from tieout.config import yaml_file
-from tieout.config.fields import Duration, FileName, Names, Settings, Text, listed
+from tieout.config.fields import Duration, FileName, Names, Settings, listed
 from tieout.config.project import Project
 from tieout.errors import ConfigError, suggestion
-from tieout.notify.message import Event
+from tieout.notify.channels.config import ChannelSettings
+from tieout.notify.channels.message import EventType
 
 SETTINGS_FILE = "notifiers/alerts.yaml"
-SECRETS = ("webhook_url", "token", "password")
-
-ChannelType: TypeAlias = Literal["slack", "telegram", "email", "teams", "webhook", "console", "python"]
-KEYS: dict[ChannelType, tuple[str, ...]] = {
-    "slack": ("to", "api_url"),
-    "telegram": ("to", "topic", "api_url"),
-    "email": ("to", "sender", "host", "port", "user", "security", "ca_file"),
-    "teams": (),
-    "webhook": ("ca_file",),
-    "console": (),
-    "python": ("class_name", "options"),
-}
-_SHARED_KEYS = ("type", "connection", "optional", "row_values")
-
-
-class ChannelSettings(Settings):
-    type: ChannelType
-    connection: Text | None = None
-    optional: bool = False  # left out, without complaint, until it is set up
-    row_values: bool = False
-    to: Names = ()
-    api_url: Text | None = None
-    topic: int | None = None
-    sender: Text | None = None
-    host: Text | None = None
-    port: int | None = Field(default=None, gt=0, lt=65536)
-    user: Text | None = None
-    security: Literal["starttls", "tls", "none"] | None = None
-    ca_file: Text | None = None
-    class_name: Text | None = None
-    options: dict[str, Any] = Field(default_factory=dict)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _holds_no_secret(cls, given: Any) -> Any:
-        if isinstance(given, dict) and (secret := next((key for key in SECRETS if key in given), None)):
-            raise ValueError(
-                f"'{secret}' is a secret and must not be in a file. "
-                f"Set TIEOUT_<CHANNEL>_{secret.upper()}, or name an Airflow 'connection'"
-            )
-        return given
-
-    @model_validator(mode="after")
-    def _keys_fit_the_type(self) -> Self:
-        if strays := sorted(self.model_fields_set - {*_SHARED_KEYS, *KEYS[self.type]}):
-            raise ValueError(f"a {self.type} channel has no '{strays[0]}'")
-        if self.type == "python" and "." not in (self.class_name or ""):
-            raise ValueError("give 'class_name', such as pager.Pager for the class Pager in notifiers/pager.py")
-        if self.type in ("slack", "telegram") and len(self.to) > 1:
-            raise ValueError("'to' takes one place here. Add a channel for each")
-        return self
 
 
 class Route(Settings):
-    events: Annotated[tuple[Event, ...], BeforeValidator(listed), Field(min_length=1)]
+    events: Annotated[tuple[EventType, ...], BeforeValidator(listed), Field(min_length=1)]
     to: Annotated[Names, Field(min_length=1)]
     pipelines: Names = ()
     tags: Names = ()
@@ -91,7 +41,7 @@ class AlertSettings(Settings):
     timeout: Duration = timedelta(seconds=8)
 
     @model_validator(mode="after")
-    def _routes_lead_somewhere(self) -> Self:
+    def _routes_name_known_channels(self) -> Self:
         for number, route in enumerate(self.routes, 1):
             if unknown := [name for name in route.to if name not in self.channels]:
                 raise ValueError(
@@ -101,7 +51,7 @@ class AlertSettings(Settings):
             raise ValueError("'timeout' must be above zero")
         return self
 
-    def routes_to(self, channel: str, event: Event) -> list[Route]:
+    def routes_to(self, channel: str, event: EventType) -> list[Route]:
         return [route for route in self.routes if channel in route.to and event in route.events]
 
 
@@ -118,6 +68,6 @@ def read_settings(project: Project) -> AlertSettings:
 
 
 def _channel(document: yaml_file.Document, name: str, given: Any) -> ChannelSettings:
-    """Checked by itself, because its name is the user's and so is no key to explain a mistake by."""
+    """Validate one channel alone: its name is the user's, so an error must not treat it as a known key."""
     marks = {place[2:]: mark for place, mark in document.marks.items() if place[:2] == ("channels", name)}
     return yaml_file.validate(ChannelSettings, given, yaml_file.Document(document.path, marks))

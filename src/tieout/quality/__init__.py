@@ -1,5 +1,5 @@
 """Great Expectations: the reconciliation suite, content suites and Data Docs."""
 
-from tieout.quality.suites import Outcome, Suites, check_suite
+from tieout.quality.suites import SuiteResult, Suites, check_suite
 
-__all__ = ["Outcome", "Suites", "check_suite"]
+__all__ = ["SuiteResult", "Suites", "check_suite"]

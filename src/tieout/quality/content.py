@@ -1,4 +1,4 @@
-"""Running an ordinary suite against a table, and keeping only what is safe to store."""
+"""Running a content suite against a table, and keeping only what is safe to store."""
 
 from collections.abc import Collection
 from typing import Any
@@ -45,7 +45,7 @@ def validate_table(
     except Exception as error:  # a driver's own, or one of several wrappers of it
         found = [results.not_run(expectation, str(error)) for expectation in suite.expectations]
     masked = {name.casefold() for name in mask}
-    safe = [(one, _safe(one, result, url, masked)) for one, result in results.by_expectation(suite, found)]
+    safe = [(one, _sanitised(one, result, url, masked)) for one, result in results.by_expectation(suite, found)]
     return [_check(suite.name, *pair) for pair in safe], results.of_suite(suite, [result for _, result in safe])
 
 
@@ -54,7 +54,7 @@ def _run(context: AbstractDataContext, suite: ExpectationSuite, url: URL, query:
     # Rendered again so that '$' is percent-encoded: Great Expectations would take it for a variable.
     source = sources.add_sql(_SOURCE, connection_string=url.render_as_string(hide_password=False))
     try:
-        _stand_in(source.get_execution_engine().engine, query)
+        _inject_query(source.get_execution_engine().engine, query)
         asset = source.add_query_asset(_SOURCE, query=f"SELECT * FROM {_ROWS}")
         batch = asset.add_batch_definition_whole_table("run").get_batch()
         return list(batch.validate(suite, result_format="BASIC").results)
@@ -65,8 +65,8 @@ def _run(context: AbstractDataContext, suite: ExpectationSuite, url: URL, query:
         sources.delete(_SOURCE)
 
 
-def _stand_in(engine: Engine, query: str) -> None:
-    """The query goes in just before the driver, because on the way there ':x' and '%' in its literals get rewritten.
+def _inject_query(engine: Engine, query: str) -> None:
+    """Insert the query just before the driver runs it. Any earlier, ':x' and '%' in its literals get rewritten.
 
     Its filter would then select other rows, or none, and on no rows most expectations pass.
     """
@@ -83,8 +83,8 @@ def _columns(expectation: Expectation) -> list[str]:
     return [str(name) for name in (*named, *(getattr(expectation, "column_list", None) or ())) if name]
 
 
-def _safe(expectation: Expectation, result: Any, url: URL, masked: set[str]) -> ExpectationValidationResult:
-    """A new result of known fields only, because a suite can ask for whole rows."""
+def _sanitised(expectation: Expectation, result: Any, url: URL, masked: set[str]) -> ExpectationValidationResult:
+    """Copy only the known fields of a result, because a suite can ask for whole rows."""
     if reason := results.exception_of(result):
         # A server's words can quote a value of any column.
         own_words = reason.startswith("Error: The column") or not masked

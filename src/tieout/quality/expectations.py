@@ -1,4 +1,4 @@
-"""The reconciliation expectations: one type for each measured check, all judging by the one rule.
+"""The reconciliation expectations: one type for each measured check, all judged by `model.check.judge`.
 
 Their batch is a frame of measured checks, not of rows: Great Expectations would sum in floats.
 """
@@ -41,13 +41,13 @@ class ReconciliationExpectation(BatchExpectation):
     exact: bool = False
 
     check_name: ClassVar[str]
-    promise: ClassVar[str]
+    requirement: ClassVar[str]
     metric_dependencies: ClassVar[tuple[str, ...]] = (MEASURES,)
     success_keys: ClassVar[tuple[str, ...]] = ("column", "exact")
 
-    def sentence(self) -> str:
+    def default_description(self) -> str:
         scope = f", for {self.column}" if self.column else ""
-        return f"{self.promise}{scope}{', with no tolerance' if self.exact else ''}"
+        return f"{self.requirement}{scope}{', with no tolerance' if self.exact else ''}"
 
     def _validate(self, metrics: Any, runtime_configuration: Any = None, execution_engine: Any = None) -> Any:
         measures = {index: check for index, check in enumerate(metrics[MEASURES]) if check.name == self.check_name}
@@ -66,15 +66,15 @@ class ReconciliationExpectation(BatchExpectation):
         return not self.column or self.column.casefold() == (check.column or "").casefold()
 
     def _judged(self, check: Check) -> Check:
-        """Options and severity only add to what the rule finds."""
+        """Judge by the tolerance. A suite's options and severity can make the status worse, never better."""
         judged = judge(check)
-        if not (objection := self._objection(judged)):
+        if not (violation := self._suite_violation(judged)):
             return judged
         added: Status = "fail" if self.severity == FailureSeverity.CRITICAL else "warn"
-        summary = "; ".join(filter(None, (check.summary, objection)))
+        summary = "; ".join(filter(None, (check.summary, violation)))
         return replace(judged, status=max(judged.status, added, key=SEVERITY.__getitem__), summary=summary)
 
-    def _objection(self, judged: Check) -> str:
+    def _suite_violation(self, judged: Check) -> str:
         stricter = self.exact and judge(judged, exact=True).status != judged.status
         return "the suite tolerates no difference" if stricter else ""
 
@@ -88,7 +88,7 @@ class ReconciliationExpectation(BatchExpectation):
 
 
 class FigureExpectation(ReconciliationExpectation):
-    """Can also hold the target's own figure, over the whole table, within bounds."""
+    """Also checks the target's figure for the whole table against `min_value` and `max_value`."""
 
     min_value: str | None = None
     max_value: str | None = None
@@ -113,11 +113,13 @@ class FigureExpectation(ReconciliationExpectation):
     def figure(self, text: str | None) -> Decimal | Fraction | None:
         return self.bound(text)
 
-    def sentence(self) -> str:
+    def default_description(self) -> str:
         limits = {"at least": self.min_value, "at most": self.max_value}
-        return "".join((super().sentence(), *(f", {words} {text}" for words, text in limits.items() if text)))
+        return "".join(
+            (super().default_description(), *(f", {words} {text}" for words, text in limits.items() if text))
+        )
 
-    def _objection(self, judged: Check) -> str:
+    def _suite_violation(self, judged: Check) -> str:
         lowest, highest, figure = self.bound(self.min_value), self.bound(self.max_value), self.figure(judged.target)
         if not judged.group and (lowest, highest) != (None, None):
             if figure is None:
@@ -126,27 +128,27 @@ class FigureExpectation(ReconciliationExpectation):
                 return f"below the suite's minimum of {self.min_value}"
             if highest is not None and figure > highest:
                 return f"above the suite's maximum of {self.max_value}"
-        return super()._objection(judged)
+        return super()._suite_violation(judged)
 
 
 class ExpectSchemaToMatchSource(ReconciliationExpectation):
     check_name: ClassVar[str] = "schema"
-    promise: ClassVar[str] = "The target has the source's columns"
+    requirement: ClassVar[str] = "The target has the source's columns"
 
 
 class ExpectValuesToBeStorable(ReconciliationExpectation):
     check_name: ClassVar[str] = "storable"
-    promise: ClassVar[str] = "The target can store every value"
+    requirement: ClassVar[str] = "The target can store every value"
 
 
 class ExpectRowCountToMatchSource(FigureExpectation):
     check_name: ClassVar[str] = "row_count"
-    promise: ClassVar[str] = "The row count matches the source"
+    requirement: ClassVar[str] = "The row count matches the source"
 
 
 class ExpectNullRatesToMatchSource(FigureExpectation):
     check_name: ClassVar[str] = "null_rate"
-    promise: ClassVar[str] = "Null rates match the source"
+    requirement: ClassVar[str] = "Null rates match the source"
     bound_example: ClassVar[str] = "a share such as 0.05 or 5%"
 
     @classmethod
@@ -163,12 +165,12 @@ class ExpectNullRatesToMatchSource(FigureExpectation):
 
 class ExpectDuplicatesToMatchSource(FigureExpectation):
     check_name: ClassVar[str] = "duplicates"
-    promise: ClassVar[str] = "Duplicate keys match the source"
+    requirement: ClassVar[str] = "Duplicate keys match the source"
 
 
 class ExpectDateRangesToMatchSource(FigureExpectation):
     check_name: ClassVar[str] = "date_range"
-    promise: ClassVar[str] = "Date ranges match the source"
+    requirement: ClassVar[str] = "Date ranges match the source"
     bound_example: ClassVar[str] = "a moment such as 2024-05-01 or 2024-05-01 08:00:00"
 
     @classmethod
@@ -178,12 +180,12 @@ class ExpectDateRangesToMatchSource(FigureExpectation):
 
 class ExpectAmountTotalsToMatchSource(FigureExpectation):
     check_name: ClassVar[str] = "amount_total"
-    promise: ClassVar[str] = "Amount totals match the source"
+    requirement: ClassVar[str] = "Amount totals match the source"
 
 
 class ExpectRowsToMatchSource(ReconciliationExpectation):
     check_name: ClassVar[str] = "rows"
-    promise: ClassVar[str] = "Every value of every row matches the source"
+    requirement: ClassVar[str] = "Every value of every row matches the source"
 
 
 BY_CHECK: dict[str, type[ReconciliationExpectation]] = {

@@ -9,7 +9,7 @@ from great_expectations.validator.validation_statistics import calc_validation_s
 
 
 def by_expectation(suite: ExpectationSuite, results: list[Any]) -> list[tuple[Expectation, Any]]:
-    """In the file's order, whatever order they ran in. One with no result could not run."""
+    """Pair each expectation with its result, in the file's order. One with no result counts as not run."""
     found = {result.expectation_config.id: result for result in results}
     return [(one, found.get(one.id) or not_run(one, "it gave no result")) for one in suite.expectations]
 
@@ -24,7 +24,7 @@ def exception_of(result: ExpectationValidationResult) -> str | None:
 
 
 def not_run(expectation: Expectation, reason: str) -> ExpectationValidationResult:
-    """With no traceback: those hold paths, statements and values."""
+    """The result of an expectation that did not run. No traceback is kept: it holds paths, statements and values."""
     fault = {"raised_exception": True, "exception_message": reason, "exception_traceback": ""}
     return ExpectationValidationResult(False, expectation.configuration, exception_info=fault)
 

@@ -49,7 +49,7 @@ def read(
 
 def _document(path: Path) -> dict[str, Any]:
     try:
-        document = json.loads(path.read_bytes(), object_pairs_hook=_no_repeats)
+        document = json.loads(path.read_bytes(), object_pairs_hook=_reject_duplicate_keys)
     except json.JSONDecodeError as error:
         raise ConfigError(f"{path}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}.") from None
     except UnicodeDecodeError:
@@ -57,7 +57,7 @@ def _document(path: Path) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path}: {error}.") from None
     if isinstance(document, dict):
-        _only(_SUITE_KEYS, document, str(path))
+        _reject_unknown_keys(_SUITE_KEYS, document, str(path))
     if not isinstance(document, dict) or not isinstance(document.get("expectations"), list):
         raise ConfigError(f"{path}: expected an object with a list of 'expectations'.")
     if not isinstance(document.get("suite_parameters") or {}, dict):
@@ -65,7 +65,7 @@ def _document(path: Path) -> dict[str, Any]:
     return document
 
 
-def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     entries: dict[str, Any] = {}
     for key, value in pairs:
         if key in entries:
@@ -74,7 +74,7 @@ def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return entries
 
 
-def _only(known: tuple[str, ...], entries: dict[str, Any], where: str) -> None:
+def _reject_unknown_keys(known: tuple[str, ...], entries: dict[str, Any], where: str) -> None:
     for key in entries:
         if key not in known:
             raise ConfigError(f"{where}: unknown key '{key}'.{suggestion(key, known)}")
@@ -82,7 +82,7 @@ def _only(known: tuple[str, ...], entries: dict[str, Any], where: str) -> None:
 
 def _expectation(entry: Any, parameters: dict[str, Any], where: str) -> Expectation:
     if isinstance(entry, dict):
-        _only(_EXPECTATION_KEYS, entry, where)
+        _reject_unknown_keys(_EXPECTATION_KEYS, entry, where)
     if not isinstance(entry, dict) or not isinstance(entry.get("type"), str):
         raise ConfigError(f"{where}: expected an object with a 'type' and its 'kwargs'.")
     known = list_registered_expectation_implementations()
@@ -95,7 +95,7 @@ def _expectation(entry: Any, parameters: dict[str, Any], where: str) -> Expectat
         )
     if not isinstance(kwargs := entry.get("kwargs", {}), dict):
         raise ConfigError(f"{where}: 'kwargs' must be an object of names and values.")
-    _only(tuple(kind.__fields__), kwargs, where)
+    _reject_unknown_keys(tuple(kind.__fields__), kwargs, where)
     arguments = {key: _resolved(value, parameters, where) for key, value in kwargs.items()}
     arguments |= {key: entry[key] for key in _BESIDE_KWARGS if entry.get(key) is not None}
     try:
@@ -107,7 +107,7 @@ def _expectation(entry: Any, parameters: dict[str, Any], where: str) -> Expectat
     except (GreatExpectationsError, ValueError, TypeError) as error:
         raise ConfigError(f"{where}: {error}") from None
     if isinstance(expectation, ReconciliationExpectation) and not expectation.description:
-        expectation.description = expectation.sentence()
+        expectation.description = expectation.default_description()
     return expectation
 
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SuiteResult:
     checks: list[Check]
     page: str  # the URL of its Data Docs; empty if they could not be stored
 
@@ -29,29 +29,29 @@ class Suites:
         self.project = project
         self.settings = read_gx_file(project)
 
-    def judge(self, suite: str, record: RunRecord) -> Outcome:
+    def judge(self, suite: str, record: RunRecord) -> SuiteResult:
         """The record's measured checks, judged and in their order, then one for each expectation that could not run."""
-        with _quietly():
-            from tieout.quality import data_docs, judging, suite_file
+        with _gx_silenced():
+            from tieout.quality import data_docs, reconciliation, suite_file
 
             context = self._context
             loaded = suite_file.read(self.project, self.settings, suite, "reconciliation")
-            checks, result = judging.judge_measures(context, loaded, record)
-            return Outcome(checks, data_docs.write(self.project, self.settings, loaded, result, record))
+            checks, result = reconciliation.judge_measures(context, loaded, record)
+            return SuiteResult(checks, data_docs.write(self.project, self.settings, loaded, result, record))
 
-    def validate(self, suite: str, record: RunRecord, table: SqlTable, mask: Collection[str] = ()) -> Outcome:
+    def validate(self, suite: str, record: RunRecord, table: SqlTable, mask: Collection[str] = ()) -> SuiteResult:
         """One check for each expectation of a content suite."""
-        with _quietly():
+        with _gx_silenced():
             from tieout.quality import content, data_docs, suite_file
 
             context = self._context
             loaded = suite_file.read(self.project, self.settings, suite, "content")
             checks, result = content.validate_table(context, loaded, table, mask)
-            return Outcome(checks, data_docs.write(self.project, self.settings, loaded, result, record))
+            return SuiteResult(checks, data_docs.write(self.project, self.settings, loaded, result, record))
 
     @cached_property
     def _context(self) -> "AbstractDataContext":
-        """In memory: a file context rewrites the project's files, and puts the password in them."""
+        """An in-memory context: a file context rewrites the project's files, and puts the password in them."""
         import great_expectations as gx
         from great_expectations.data_context.types import base
 
@@ -66,15 +66,15 @@ class Suites:
 
 def check_suite(project: Project, name: str) -> None:
     """Raise ConfigError for a mistake in a suite's file, without running it."""
-    with _quietly():
+    with _gx_silenced():
         from tieout.quality import suite_file
 
         suite_file.read(project, read_gx_file(project), name)
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
-    """Great Expectations logs drivers' errors whole, values included. Ours come back as checks."""
+def _gx_silenced() -> Iterator[None]:
+    """Silence Great Expectations, which logs drivers' errors with row values. The errors are returned as checks."""
     logger = logging.getLogger("great_expectations")
     level = logger.level
     logger.setLevel(logging.CRITICAL + 1)

@@ -1,1 +1,1 @@
-"""Run records, made readable."""
+"""Run records as HTML pages, terminal output, JSON and CSV."""

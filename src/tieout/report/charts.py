@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from markupsafe import Markup
 
-from tieout.report import cells, shell
+from tieout.report import formatting, shell
 
 Series: TypeAlias = Sequence[float | None]  # one value for each moment; None leaves a gap
 MAX_DOTS = 62  # on a longer line, only a point with no neighbour gets a dot
@@ -68,7 +68,7 @@ def line_chart(
 def _name(at: date | str) -> str:
     if isinstance(at, str):
         return at
-    return f"{cells.short_day(at)} {at:%H:%M}" if isinstance(at, datetime) else cells.short_day(at)
+    return f"{formatting.short_day(at)} {at:%H:%M}" if isinstance(at, datetime) else formatting.short_day(at)
 
 
 def _finite(value: float | None) -> float | None:

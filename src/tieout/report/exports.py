@@ -5,7 +5,7 @@ import io
 
 import msgspec
 
-from tieout.report.night import Night
+from tieout.report.night_summary import NightSummary
 
 _COLUMNS = (
     "pipeline", "part", "standing", "owner", "published", "source_rows", "target_rows", "missing", "extra", "changed",
@@ -14,12 +14,12 @@ _COLUMNS = (
 _FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # and their full-width forms
 
 
-def as_json(night: Night) -> str:
+def as_json(night: NightSummary) -> str:
     summary = {"verdict": night.verdict, "headline": night.headline, "counts": night.counts}
     return msgspec.json.format(msgspec.json.encode(summary | msgspec.to_builtins(night)), indent=1).decode()
 
 
-def as_csv(night: Night) -> str:
+def as_csv(night: NightSummary) -> str:
     """One row a table. Excel needs the byte order mark to read UTF-8."""
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)

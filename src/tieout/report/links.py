@@ -45,8 +45,8 @@ def docs_pages(record: RunRecord) -> dict[str, str]:
     return {suite: match[0] for suite, match in found.items() if match}
 
 
-def way_up(path: str) -> str:
-    """From a page to the store's root. Links between pages are relative, so they work wherever the store is served."""
+def relative_root(path: str) -> str:
+    """The path from a page up to the store's root. Relative links work wherever the store is served."""
     return "../" * posixpath.normpath(path).count("/")
 
 

@@ -10,10 +10,10 @@ from zoneinfo import ZoneInfo
 
 from tieout.config.project import Project
 from tieout.report import exports, links, pages, settings, shell, trends
-from tieout.report.gather import Gathered, gather
 from tieout.report.gx_file import read_gx_file
-from tieout.report.night import Night
+from tieout.report.night_summary import NightSummary
 from tieout.report.store import Folder, Store, base_url, open_store
+from tieout.report.summarise import NightData, summarise_night
 
 NEWEST = "index.json"
 WRITERS = 8  # a bucket answers each request slowly, and many at once
@@ -21,7 +21,7 @@ WRITERS = 8  # a bucket answers each request slowly, and many at once
 
 @dataclass(frozen=True)
 class Report:
-    night: Night
+    night: NightSummary
     url: str
     path: Path | None  # where the store is a folder
     html: str  # with whole URLs in its links, to be sent elsewhere
@@ -29,12 +29,12 @@ class Report:
 
 def write_report(project: Project, day: date, at: datetime) -> Report:
     store, site = open_store(project), read_gx_file(project).sites[0].folder
-    gathered = gather(project, day, at)
-    night, path = gathered.night, links.nightly_path(day)
+    data = summarise_night(project, day, at)
+    night, path = data.night, links.nightly_path(day)
     # A day that has not begun must not take the index from those before it.
     newest = _newest_day(store) <= day <= at.astimezone(ZoneInfo(settings.zone())).date()
     with ThreadPoolExecutor(WRITERS) as pool:
-        for written in [pool.submit(store.write, *page) for page in _details(store, gathered, site, newest)]:
+        for written in [pool.submit(store.write, *page) for page in _linked_pages(store, data, site, newest)]:
             written.result()
     pages.write_docs_index(project)
 
@@ -44,7 +44,7 @@ def write_report(project: Project, day: date, at: datetime) -> Report:
     document = exports.as_json(night)
     store.write(links.nightly_path(day, "json"), document)
     store.write(links.nightly_path(day, "csv"), exports.as_csv(night))
-    store.write(path, page(links.way_up(path)))
+    store.write(path, page(links.relative_root(path)))
     if newest:
         store.write(links.INDEX, page(""))
         store.write(NEWEST, document)
@@ -52,14 +52,14 @@ def write_report(project: Project, day: date, at: datetime) -> Report:
     return Report(night, links.nightly(project, day), on_disk, page(base_url(project)))
 
 
-def _details(store: Store, gathered: Gathered, site: str, newest: bool) -> Iterator[tuple[str, str]]:
-    """A killed run wrote no page of its own, and a table that has stopped running does not move its trends on."""
-    for record in gathered.records:
+def _linked_pages(store: Store, data: NightData, site: str, newest: bool) -> Iterator[tuple[str, str]]:
+    """Run pages that a killed run never wrote, and trend pages, which go stale when a table stops running."""
+    for record in data.records:
         if not store.exists(path := links.run_path(record.id)):
             yield path, pages.run_page(record, site)
-    for table, runs in gathered.tables.items():
+    for table, runs in data.tables.items():
         if newest or not store.exists(links.trend_path(*table)):
-            yield links.trend_path(*table), trends.trend_page(table, runs, gathered.night.day)
+            yield links.trend_path(*table), trends.trend_page(table, runs, data.night.day)
 
 
 def _newest_day(store: Store) -> date:

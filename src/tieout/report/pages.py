@@ -49,7 +49,7 @@ def run_page(record: RunRecord, site: str) -> str:
 
 
 def write_docs_index(project: Project) -> None:
-    """From the history, because listing the stored pages would take longer with every run."""
+    """Build the Data Docs index from the history, because listing the stored pages would take longer with every run."""
     store, history = open_store(project), History(project.history_url)
     for site in read_gx_file(project).sites:
         runs = history.runs(limit=site.site_index_builder.validation_results_limit)

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import msgspec
 
 from tieout.history import RunSummary
-from tieout.report import cells, standing
+from tieout.report import display_status, formatting
 
 _HEADINGS = ("Run", "Day", "Verdict", "Published", "Source rows", "Target rows", "Time")
 _FIRST_FIGURE = 4
 
 
 def as_json(runs: Sequence[RunSummary]) -> str:
-    listed = [{"standing": standing.of(run), **msgspec.to_builtins(run)} for run in runs]
+    listed = [{"standing": display_status.of(run), **msgspec.to_builtins(run)} for run in runs]
     return msgspec.json.encode({"runs": listed}).decode()
 
 
@@ -28,11 +28,11 @@ def as_text(runs: Sequence[RunSummary], pipeline: str | None = None) -> str:
 
 def _row(run: RunSummary) -> tuple[str, ...]:
     return (
-        f"{run.id} ({cells.shown(run.part)})" if run.part else run.id,
+        f"{run.id} ({formatting.printable(run.part)})" if run.part else run.id,
         str(run.day or ""),
-        standing.LABELS[standing.of(run)],
+        display_status.LABELS[display_status.of(run)],
         "yes" if run.published else "no",
-        cells.count(run.source_rows),
-        cells.count(run.target_rows),
-        cells.duration(run.seconds),
+        formatting.count(run.source_rows),
+        formatting.count(run.target_rows),
+        formatting.duration(run.seconds),
     )

@@ -11,7 +11,7 @@ RETENTION_VARIABLE = "TIEOUT_RETENTION_DAYS"
 
 
 def zone() -> str:
-    """Says which day 'last night' was about, and when the nightly DAG runs."""
+    """The time zone of the report's business day, and of the nightly DAG's schedule."""
     name = os.environ.get(ZONE_VARIABLE) or "UTC"
     try:
         ZoneInfo(name)

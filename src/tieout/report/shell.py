@@ -1,4 +1,4 @@
-"""Renders a template inside the shell that every page shares."""
+"""The Jinja environment of the report's pages, which all extend page.html."""
 
 from functools import cache
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tieout.model import wording
-from tieout.report import cells, links, standing
+from tieout.report import display_status, formatting, links
 
 
 @cache
@@ -19,10 +19,10 @@ def environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    pages.globals.update(cells=cells, links=links, standing=standing, wording=wording)
+    pages.globals.update(formatting=formatting, links=links, display_status=display_status, wording=wording)
     return pages
 
 
 def render(template: str, path: str, **values: Any) -> str:
-    """`path` is where the page will be in the store. Its links start at `root`, the way up from there."""
-    return environment().get_template(template).render({"root": links.way_up(path), **values})
+    """Render the page to be stored at `path`. Its links start at `root`, the relative path to the store's root."""
+    return environment().get_template(template).render({"root": links.relative_root(path), **values})

@@ -28,7 +28,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def write(view: RenderableType, file: IO[str]) -> None:
-    """With no blanks at the ends of lines, and in whatever the file can encode."""
+    """Print without trailing blanks, replacing the characters that the file cannot encode."""
     console = Console(file=file, highlight=False, markup=False, width=None if file.isatty() else 160)
     with console.capture() as capture:
         console.print(view, soft_wrap=isinstance(view, str | Text))
@@ -39,7 +39,7 @@ def write(view: RenderableType, file: IO[str]) -> None:
 
 
 def inert(text: str, style: str = "") -> Text:
-    """Data must not move the cursor or pass for markup."""
+    """Escape text so that it cannot move the cursor or be read as markup."""
     return Text(_CONTROL.sub(lambda found: repr(found[0])[1:-1], text), style)
 
 
@@ -53,7 +53,7 @@ def rendered(record: RunRecord) -> RenderableType:
     route = inert(f"{record.source} → {record.target} ({seconds:.1f} s)", "dim")
     sections: list[RenderableType] = [
         Group(title, Padding.indent(route, 2)),
-        *(Padding.indent(part, 2) for part in _sections(record)),
+        *(Padding.indent(section, 2) for section in _sections(record)),
     ]
     return Group(*(Padding(section, (0, 0, 1, 0), expand=False) for section in sections[:-1]), sections[-1])
 
@@ -142,7 +142,7 @@ def _checks(record: RunRecord) -> RenderableType:
         if folded:
             words = f"{len(folded):,} {'other ' * (len(folded) < len(alike))}{name.replace('_', ' ')}s"
             (table if name in FIGURES else findings).add_row(mark("pass"), Text(words))
-    return Group(*(part for part in (table, findings) if part.row_count))
+    return Group(*(grid for grid in (table, findings) if grid.row_count))
 
 
 def _figures(check: Check) -> list[Text]:

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import TypeAlias
 
 from markupsafe import Markup
 
 from tieout.history import RunSummary
+from tieout.history.alerts import PipelineTable
 from tieout.model import wording
-from tieout.report import cells, links, shell, standing
+from tieout.report import display_status, formatting, links, shell
 from tieout.report.charts import compact, line_chart
 
 DAYS = 30
@@ -18,14 +18,12 @@ MAX_TOTALS = 6
 MAX_NULL_RATES = 4
 MAX_RUNS = 100
 
-Table: TypeAlias = tuple[str, str | None]  # a pipeline and its part
-
 
 @dataclass(frozen=True, slots=True)
-class Day:
+class TrendDay:
     day: date
     last: RunSummary | None
-    standing: standing.Standing
+    standing: display_status.DisplayStatus
     troubled: int = 0  # earlier runs of the day that did not tie out
 
 
@@ -33,7 +31,7 @@ def day_of(run: RunSummary) -> date:
     return run.day or run.started_at.date()
 
 
-def by_table(newest_first: Iterable[RunSummary]) -> dict[Table, list[RunSummary]]:
+def by_table(newest_first: Iterable[RunSummary]) -> dict[PipelineTable, list[RunSummary]]:
     tables = defaultdict(list)
     for run in newest_first:
         if run.pipeline:
@@ -41,8 +39,8 @@ def by_table(newest_first: Iterable[RunSummary]) -> dict[Table, list[RunSummary]
     return dict(tables)
 
 
-def days(newest_first: Sequence[RunSummary], last: date) -> list[Day]:
-    """Oldest first. A day stands as its last run does."""
+def days(newest_first: Sequence[RunSummary], last: date) -> list[TrendDay]:
+    """The 30 days up to `last`, oldest first, each with the status of its last run."""
     runs = defaultdict(list)
     for run in newest_first:
         runs[day_of(run)].append(run)
@@ -51,13 +49,13 @@ def days(newest_first: Sequence[RunSummary], last: date) -> list[Day]:
         if day in runs:
             newest, *earlier = runs[day]
             troubled = sum(run.accepted or run.verdict in ("fail", "error") for run in earlier)
-            found.append(Day(day, newest, standing.of(newest), troubled))
+            found.append(TrendDay(day, newest, display_status.of(newest), troubled))
         else:
-            found.append(Day(day, None, "idle"))
+            found.append(TrendDay(day, None, "idle"))
     return found
 
 
-def trend_page(table: Table, newest_first: Sequence[RunSummary], at_least_until: date | None = None) -> str:
+def trend_page(table: PipelineTable, newest_first: Sequence[RunSummary], at_least_until: date | None = None) -> str:
     month = days(newest_first, max(at_least_until or date.min, *map(day_of, newest_first)))
     return shell.render(
         "trend.html",
@@ -70,7 +68,7 @@ def trend_page(table: Table, newest_first: Sequence[RunSummary], at_least_until:
     )
 
 
-def _charts(month: list[Day]) -> list[Markup]:
+def _charts(month: list[TrendDay]) -> list[Markup]:
     dates, runs = [day.day for day in month], [day.last for day in month]
     measured = [run for run in runs if run and run.source_rows is not None]
     if not measured:
@@ -81,8 +79,8 @@ def _charts(month: list[Day]) -> list[Markup]:
         rows["target"] = [run.target_rows if run else None for run in runs]
     seconds = {"duration": [run.seconds if run else None for run in runs]}
     charts = [
-        line_chart("Rows", dates, rows, note=cells.count(newest.source_rows)),
-        line_chart("Duration", dates, seconds, words=_seconds, note=cells.duration(newest.seconds)),
+        line_chart("Rows", dates, rows, note=formatting.count(newest.source_rows)),
+        line_chart("Duration", dates, seconds, words=_seconds, note=formatting.duration(newest.seconds)),
     ]
     # Amounts with a fraction come first: the total of a column of ids says little.
     totals = sorted(newest.amount_totals.items(), key=lambda total: "." not in total[1])

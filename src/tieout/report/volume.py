@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from tieout.history import RunSummary
 
 LOOKBACK = timedelta(weeks=8)  # how much history is worth passing in
-SHARE = 0.3  # a smaller change is never unusual
+MIN_CHANGE = 0.3  # a smaller change is never unusual
 FEW_ROWS = 10  # nor is one of this many rows
 WEEK = 7
-ENOUGH = 3
+MIN_RUNS = 3
 
 
 def unusual_volume(record: RunRecord, earlier: Iterable["RunSummary"]) -> Check | None:
@@ -32,23 +32,23 @@ def unusual_volume(record: RunRecord, earlier: Iterable["RunSummary"]) -> Check 
     }
     days = dict(sorted(by_day.items()))
     counts = list(days.values())
-    # Each earlier same weekday, brought to today's level, so that growth and a lasting step are not news.
+    # Each earlier same weekday, brought to today's level, so that growth and a lasting step raise no warning.
     alike = [
         counts[index] * _growth(counts, index)
         for index, day in enumerate(days)
         if day.weekday() == record.day.weekday()
     ]
-    if len(alike) >= ENOUGH:
+    if len(alike) >= MIN_RUNS:
         low = high = median(alike)
         spread = 6 * median(abs(count - low) for count in alike)  # about four standard deviations
         usual = f"about {round(low):,} on a {record.day:%A}"
-    elif len(counts) >= (WEEK if record.windowed else ENOUGH):
+    elif len(counts) >= (WEEK if record.windowed else MIN_RUNS):
         low, high, spread = min(counts[-2 * WEEK :]), max(counts[-2 * WEEK :]), 0
         usual = f"{low:,}" if low == high else f"{low:,} to {high:,}"
     else:
         return None
     nearest = min(max(rows, low), high)
-    if abs(rows - nearest) <= max(SHARE * nearest, spread, 3 * sqrt(nearest), FEW_ROWS):
+    if abs(rows - nearest) <= max(MIN_CHANGE * nearest, spread, 3 * sqrt(nearest), FEW_ROWS):
         return None
     change = f" ({rows / nearest - 1:+.0%})" if nearest else ""
     summary = f"the source has {counted(rows, 'row')}, and usually has {usual}{change}"

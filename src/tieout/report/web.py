@@ -46,7 +46,7 @@ def application(project: Project) -> Starlette:
 
 
 def serve(project: Project, port: int, ready: Callable[[str], object]) -> None:
-    """Until interrupted. There is no login, so there is no other interface."""
+    """Serve until interrupted, on loopback only, because there is no login."""
     import uvicorn
 
     server = uvicorn.Server(uvicorn.Config(application(project), log_level="warning", ws="none"))

@@ -11,9 +11,9 @@ from tieout.model.period import Period
 from tieout.model.record import now
 from tieout.notify import send_digest
 from tieout.report import retention, settings
-from tieout.report.night import ATTENTION
+from tieout.report.display_status import LABELS
+from tieout.report.night_summary import ATTENTION
 from tieout.report.nightly import Report, write_report
-from tieout.report.standing import LABELS
 
 
 def nightly_report(

@@ -19,7 +19,7 @@ from tieout.errors import ConfigError, TieoutError, suggestion
 from tieout.model.check import MEASURED, Check
 from tieout.model.record import RunRecord
 from tieout.model.selection import Selection, no_progress
-from tieout.notify.sample import Trial, send_samples
+from tieout.notify.sample_alerts import SendResult, send_samples
 from tieout.notify.settings import read_settings
 from tieout.quality import Suites
 from tieout.report.store import STORE_VARIABLE
@@ -46,7 +46,7 @@ class Drill:
     rows: int
     outcomes: list[DrillResult]
     left_out: list[str]
-    alerts: list[Trial]
+    alerts: list[SendResult]
 
     @property
     def verdict(self) -> Literal["pass", "fail"]:
@@ -169,7 +169,7 @@ def _named(check: Check) -> str:
     return check.name if check.name in MEASURED else f"{check.name} {check.part}"
 
 
-def _alerts(project: Project, pipeline: Pipeline) -> list[Trial]:
+def _alerts(project: Project, pipeline: Pipeline) -> list[SendResult]:
     """To the channels that a real failure of this pipeline would reach."""
     settings, owners = read_settings(project), (pipeline.owner,) if pipeline.owner else ()
     channels = [
@@ -178,7 +178,9 @@ def _alerts(project: Project, pipeline: Pipeline) -> list[Trial]:
         if any(route.covers(pipeline.name, pipeline.tags, owners) for route in settings.routes_to(channel, "failure"))
     ]
     if not channels:
-        return [Trial("none", "failed", "no route in notifiers/alerts.yaml sends this pipeline's failures anywhere")]
+        return [
+            SendResult("none", "failed", "no route in notifiers/alerts.yaml sends this pipeline's failures anywhere")
+        ]
     trials = send_samples(project, channels)
     return [
         replace(trial, result="failed") if trial.result == "off" else trial

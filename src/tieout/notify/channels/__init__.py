@@ -1,10 +1,10 @@
-"""One module for each way to reach people. Each is imported only when there is something to send."""
+"""One module for each type of channel. Each is imported only when there is something to send."""
 
 from collections.abc import Callable
 from importlib import import_module
 
-from tieout.notify.channels.contract import Channel
-from tieout.notify.channels.setup import Setup
+from tieout.notify.channels.config import ChannelConfig
+from tieout.notify.channels.protocol import Channel
 
 _CLASSES = {
     "slack": "Slack",
@@ -13,11 +13,11 @@ _CLASSES = {
     "teams": "Teams",
     "webhook": "Webhook",
     "console": "Console",
-    "python": "UsersClass",
+    "python": "CustomChannel",
 }
 
 
-def open_channel(setup: Setup) -> Channel:
-    kind = setup.settings.type
-    build: Callable[[Setup], Channel] = getattr(import_module(f"{__name__}.{kind}"), _CLASSES[kind])
-    return build(setup)
+def open_channel(config: ChannelConfig) -> Channel:
+    kind = config.settings.type
+    build: Callable[[ChannelConfig], Channel] = getattr(import_module(f"{__name__}.{kind}"), _CLASSES[kind])
+    return build(config)

@@ -2,12 +2,12 @@
 
 import sys
 
-from tieout.notify.channels.setup import Setup
-from tieout.notify.message import Message
+from tieout.notify.channels.config import ChannelConfig
+from tieout.notify.channels.message import Message
 
 
 class Console:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, config: ChannelConfig) -> None:
         pass
 
     def send(self, message: Message, thread: str | None) -> None:

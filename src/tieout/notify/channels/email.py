@@ -11,71 +11,71 @@ from email.utils import formatdate, getaddresses, parseaddr
 from jinja2 import Environment
 
 from tieout.config.project import Project
-from tieout.notify.channels.contract import ChannelBrokenError, ChannelDownError, MessageRefusedError
-from tieout.notify.channels.setup import Setup
-from tieout.notify.message import Message, one_line
+from tieout.notify.channels.config import ChannelConfig
+from tieout.notify.channels.message import Message, one_line
+from tieout.notify.channels.protocol import ChannelBrokenError, ChannelDownError, MessageRefusedError
 
 TEMPLATE = "notifiers/templates/email.html"
 _TLS_PORT = 465
 
 
 class Email:
-    def __init__(self, setup: Setup) -> None:
-        self._setup = setup
+    def __init__(self, config: ChannelConfig) -> None:
+        self._config = config
 
     def send(self, message: Message, thread: str | None) -> str:
         mail = self._mail(message, thread)
-        recipients = [address for _, address in getaddresses([self._setup.need("to")]) if address]
+        recipients = [address for _, address in getaddresses([self._config.need("to")]) if address]
         try:
             with closing(self._connect()) as server:
                 self._log_in(server)
                 refused = server.send_message(mail, to_addrs=recipients)
-                with suppress(OSError):  # the message is accepted, so a bad goodbye must not send it twice
+                with suppress(OSError):  # the message is accepted, so a failed QUIT must not send it twice
                     server.quit()
         except OSError as error:
-            raise _explained(error) from None
+            raise _channel_error(error) from None
         if refused:
             raise MessageRefusedError(f"sent to the others, but the server refused {', '.join(refused)}")
         return thread or str(mail["Message-ID"])
 
     @property
     def _security(self) -> str:
-        security = self._setup.get("security") or ("tls" if self._setup.get("port") == str(_TLS_PORT) else "starttls")
+        security = self._config.get("security") or ("tls" if self._config.get("port") == str(_TLS_PORT) else "starttls")
         if security not in ("tls", "starttls", "none"):
             raise ChannelBrokenError("'security' is starttls, tls or none")
         return security
 
     def _connect(self) -> smtplib.SMTP:
-        setup = self._setup
+        config = self._config
         host, port = (
-            setup.need("host"),
-            int(setup.get("port") or {"tls": _TLS_PORT, "none": 25}.get(self._security, 587)),
+            config.need("host"),
+            int(config.get("port") or {"tls": _TLS_PORT, "none": 25}.get(self._security, 587)),
         )
         if self._security == "tls":
-            return smtplib.SMTP_SSL(host, port, timeout=setup.timeout, context=setup.tls())
-        return smtplib.SMTP(host, port, timeout=setup.timeout)
+            return smtplib.SMTP_SSL(host, port, timeout=config.timeout, context=config.tls())
+        return smtplib.SMTP(host, port, timeout=config.timeout)
 
     def _log_in(self, server: smtplib.SMTP) -> None:
         if self._security == "starttls":
-            server.starttls(context=self._setup.tls())
-        if user := self._setup.get("user"):
+            server.starttls(context=self._config.tls())
+        if user := self._config.get("user"):
             if self._security == "none":
                 raise ChannelBrokenError("a password is never sent in clear text. Remove 'security: none', or the user")
-            server.login(user, self._setup.need("password"))
+            server.login(user, self._config.need("password"))
 
     def _mail(self, message: Message, thread: str | None) -> EmailMessage:
-        sender = self._setup.need("sender")
+        sender = self._config.need("sender")
         mail = EmailMessage(SMTP.clone(cte_type="7bit"))
         # Python decodes an encoded word in a header, and one that holds a line break adds a header.
         mail["Subject"] = one_line(f"[Tieout] {message.title}", 200).replace("=?", "= ?")
-        mail["From"], mail["To"] = sender, self._setup.need("to")
+        mail["From"], mail["To"] = sender, self._config.need("to")
         mail["Date"] = formatdate(usegmt=True)
         mail["Message-ID"] = f"<{message.id}@{parseaddr(sender)[1].rpartition('@')[2]}>"
         mail["Auto-Submitted"] = "auto-generated"
         if thread:
             mail["In-Reply-To"], mail["References"] = thread, thread
         mail.set_content(message.text)
-        page = Project(self._setup.root).file(TEMPLATE, built_in=True).read_text("utf-8-sig")
+        page = Project(self._config.root).file(TEMPLATE, built_in=True).read_text("utf-8-sig")
         mail.add_alternative(Environment(autoescape=True).from_string(page).render(message=message), subtype="html")
         if file := message.attachment:
             main, _, sub = (mimetypes.guess_type(file.name)[0] or "application/octet-stream").partition("/")
@@ -83,14 +83,14 @@ class Email:
         return mail
 
 
-def _explained(error: OSError) -> Exception:
+def _channel_error(error: OSError) -> Exception:
     if isinstance(error, ssl.SSLCertVerificationError):
         return ChannelBrokenError(f"the server's certificate is not trusted: {error.verify_message}. See 'ca_file'")
     if isinstance(error, smtplib.SMTPNotSupportedError):
         return ChannelBrokenError(f"{error} Nothing was sent")
     if isinstance(error, smtplib.SMTPRecipientsRefused):
-        passing = all(code < 500 for code, _ in error.recipients.values())
-        return (ChannelDownError if passing else ChannelBrokenError)(
+        transient = all(code < 500 for code, _ in error.recipients.values())
+        return (ChannelDownError if transient else ChannelBrokenError)(
             f"the server refused {', '.join(error.recipients)}"
         )
     if not isinstance(error, smtplib.SMTPResponseException):

@@ -8,26 +8,26 @@ from typing import Any
 from slack_sdk import WebClient, WebhookClient
 from slack_sdk.errors import SlackApiError
 
-from tieout.notify.channels.contract import ChannelBrokenError, ChannelDownError, MessageRefusedError, http_error
-from tieout.notify.channels.setup import Setup
-from tieout.notify.message import Message, clip, fitted, spelled_out, utf16_units
+from tieout.notify.channels.config import ChannelConfig
+from tieout.notify.channels.message import Message, clip, clip_all, links_as_text, utf16_units
+from tieout.notify.channels.protocol import ChannelBrokenError, ChannelDownError, MessageRefusedError, http_error
 
-_PASSING = ("ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout")
+_TRANSIENT = ("ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout")
 _ABOUT_THE_MESSAGE = ("invalid_blocks", "msg_too_long", "msg_blocks_too_long", "no_text")
 # The SDK's debug lines can hold the webhook's URL. This logger is outside the tree, so nothing switches it on.
 _SILENT = logging.Logger("slack", logging.CRITICAL + 1)
 
 
 class Slack:
-    def __init__(self, setup: Setup) -> None:
-        self._setup = setup
+    def __init__(self, config: ChannelConfig) -> None:
+        self._config = config
         # The SDK's own handlers would sleep for as long as Slack asks.
-        self._options: dict[str, Any] = {"timeout": setup.timeout, "logger": _SILENT, "retry_handlers": []}
+        self._options: dict[str, Any] = {"timeout": config.timeout, "logger": _SILENT, "retry_handlers": []}
 
     def send(self, message: Message, thread: str | None) -> str | None:
-        if self._setup.get("token"):
+        if self._config.get("token"):
             return self._as_a_bot(message, thread)
-        answer = WebhookClient(self._setup.url(), **self._options).send_dict(payload(message))
+        answer = WebhookClient(self._config.url(), **self._options).send_dict(payload(message))
         if answer.status_code != 200:
             raise http_error(answer.status_code, answer.body, _retry_after(answer.headers))
         if answer.body.strip() != "ok":
@@ -36,24 +36,24 @@ class Slack:
         return None
 
     def _as_a_bot(self, message: Message, thread: str | None) -> str:
-        client = WebClient(self._setup.token(), self._setup.get("api_url") or WebClient.BASE_URL, **self._options)
-        # A reminder stays in the thread. That it is over, the whole channel should see.
+        client = WebClient(self._config.token(), self._config.get("api_url") or WebClient.BASE_URL, **self._options)
+        # A reminder stays in the thread. A recovery is also broadcast to the channel.
         reply: dict[str, Any] = {"thread_ts": thread, "reply_broadcast": not message.reminder} if thread else {}
         try:
-            answer = client.chat_postMessage(channel=self._setup.need("to"), **payload(message), **reply)
+            answer = client.chat_postMessage(channel=self._config.need("to"), **payload(message), **reply)
         except SlackApiError as error:
-            raise _explained(error.response) from None
+            raise _channel_error(error.response) from None
         return thread or str(answer["ts"])
 
 
-def _explained(response: Any) -> Exception:
+def _channel_error(response: Any) -> Exception:
     if isinstance(response, Mapping):  # the body was not JSON
         status, headers, code = response["status"], response["headers"], ""
     else:
         status, headers, code = response.status_code, response.headers, str(response.get("error") or "")
     if status != 200:
         return http_error(status, code, _retry_after(headers))
-    if code in _PASSING or not code:
+    if code in _TRANSIENT or not code:
         return ChannelDownError(code or "the answer was not JSON")
     return MessageRefusedError(code) if code.startswith(_ABOUT_THE_MESSAGE) else ChannelBrokenError(code)
 
@@ -66,7 +66,7 @@ def payload(message: Message) -> dict[str, Any]:
     """Data goes only where Slack reads no markup. The budgets add up to under 10,000 characters."""
     title = _escaped(clip(message.signed_title, 150, _size))
     blocks: list[dict[str, Any]] = [{"type": "header", "text": _plain(title)}]
-    for paragraph in fitted(message.paragraphs[:40], 3000, 5000, _size):
+    for paragraph in clip_all(message.paragraphs[:40], 3000, 5000, _size):
         blocks.append({"type": "section", "text": _plain(_escaped(paragraph))})
     if message.commands:
         commands = {"type": "text", "text": clip("\n".join(message.commands), 800, _size)}
@@ -82,7 +82,7 @@ def _links(message: Message) -> list[dict[str, Any]]:
         text = f"<{_escaped(link.url)}|{_escaped(link.label)}>"
         if (room := room - utf16_units(text)) >= 0:
             elements.append({"type": "mrkdwn", "text": text, "verbatim": True})
-    if files := spelled_out(link for link in message.links if not link.on_the_web):
+    if files := links_as_text(link for link in message.links if not link.on_the_web):
         elements.append(_plain(_escaped(clip(files, 1000, _size))))
     return elements
 

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from tieout.notify.channels.setup import Setup
+from tieout.notify.channels.config import ChannelConfig
+from tieout.notify.channels.message import Message, clip, clip_all, links_as_text
 from tieout.notify.channels.webhook import post
-from tieout.notify.message import Message, clip, fitted, spelled_out
 from tieout.types.tolerance import Status
 
 _COLOURS: dict[Status, str] = {"pass": "Good", "warn": "Warning", "fail": "Attention", "error": "Attention"}
@@ -13,21 +13,23 @@ _MOST_LINES = 45
 
 
 class Teams:
-    def __init__(self, setup: Setup) -> None:
-        self._setup = setup
+    def __init__(self, config: ChannelConfig) -> None:
+        self._config = config
 
     def send(self, message: Message, thread: str | None) -> None:
         attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card(message)}
-        post(self._setup, {"type": "message", "attachments": [attachment]})
+        post(self._config, {"type": "message", "attachments": [attachment]})
 
 
 def card(message: Message) -> dict[str, Any]:
     """The budgets keep it near 20 KB. Teams accepts a card of over 28 KB, and then drops it."""
     title = clip(message.signed_title, 800, _size)
-    lines = [line for text in fitted(message.paragraphs, 7000, 7000, _size) for line in _lines(text)]
+    lines = [line for text in clip_all(message.paragraphs, 7000, 7000, _size) for line in _lines(text)]
     body = [*_lines(title, weight="Bolder", size="Medium", color=_COLOURS[message.status]), *lines[:_MOST_LINES]]
     body += _lines(clip("\n".join(message.commands[:5]), 1000, _size), fontType="Monospace")
-    body += _lines(clip(spelled_out(link for link in message.links if not link.on_the_web), 1000, _size), isSubtle=True)
+    body += _lines(
+        clip(links_as_text(link for link in message.links if not link.on_the_web), 1000, _size), isSubtle=True
+    )
     web = [link for link in message.links if link.on_the_web and link.url.isascii()]
     return {
         "$schema": "http://adaptivecards.io/schemas/adaptive-card.json",

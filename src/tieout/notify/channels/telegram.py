@@ -8,9 +8,9 @@ from html import escape
 from telegram import Bot, LinkPreviewOptions, ReplyParameters, error
 from telegram.request import HTTPXRequest
 
-from tieout.notify.channels.contract import ChannelBrokenError, ChannelDownError, MessageRefusedError
-from tieout.notify.channels.setup import Setup
-from tieout.notify.message import Message, clip, fitted, spelled_out, utf16_units
+from tieout.notify.channels.config import ChannelConfig
+from tieout.notify.channels.message import Message, clip, clip_all, links_as_text, utf16_units
+from tieout.notify.channels.protocol import ChannelBrokenError, ChannelDownError, MessageRefusedError
 
 # Telegram makes mentions and bot commands of these by itself, except inside code.
 _LIVE_WORD = re.compile(r"((?<!\w)@\w+|(?<!\S)/\w+)")
@@ -18,8 +18,8 @@ _ABOUT_THE_MESSAGE = ("too long", "parse entities", "text is empty")
 
 
 class Telegram:
-    def __init__(self, setup: Setup) -> None:
-        self._setup = setup
+    def __init__(self, config: ChannelConfig) -> None:
+        self._config = config
 
     def send(self, message: Message, thread: str | None) -> str:
         try:
@@ -39,9 +39,9 @@ class Telegram:
             raise ChannelDownError(fault.message) from None
 
     async def _send(self, message: Message, thread: str | None) -> str:
-        setup, wait = self._setup, self._setup.timeout
-        token, chat, topic = setup.token(), setup.need("to"), setup.get("topic")
-        base_url = (setup.get("api_url") or "https://api.telegram.org").rstrip("/").removesuffix("/bot") + "/bot"
+        config, wait = self._config, self._config.timeout
+        token, chat, topic = config.token(), config.need("to"), config.get("topic")
+        base_url = (config.get("api_url") or "https://api.telegram.org").rstrip("/").removesuffix("/bot") + "/bot"
 
         async def post(to: str | int) -> int:
             sent = await bot.send_message(
@@ -66,16 +66,16 @@ class Telegram:
 
 def html(message: Message) -> str:
     """Cut first and escaped after: the limit of 4,096 counts what is left once the markup is read."""
-    parts = [f"<b>{_text(clip(message.signed_title, 200, utf16_units))}</b>"]
-    parts += map(_text, fitted(message.paragraphs[:40], 2400, 2400, utf16_units))
+    blocks = [f"<b>{_text(clip(message.signed_title, 200, utf16_units))}</b>"]
+    blocks += map(_text, clip_all(message.paragraphs[:40], 2400, 2400, utf16_units))
     if message.commands:
-        parts.append("<pre>" + escape(clip("\n".join(message.commands), 500, utf16_units)) + "</pre>")
+        blocks.append("<pre>" + escape(clip("\n".join(message.commands), 500, utf16_units)) + "</pre>")
     web = [link for link in message.links[:6] if link.on_the_web]
-    parts.append(
+    blocks.append(
         " · ".join(f'<a href="{escape(one.url)}">{escape(clip(one.label, 50, utf16_units))}</a>' for one in web)
     )
-    parts.append(_text(clip(spelled_out(link for link in message.links if not link.on_the_web), 500, utf16_units)))
-    return "\n\n".join(filter(None, parts))
+    blocks.append(_text(clip(links_as_text(link for link in message.links if not link.on_the_web), 500, utf16_units)))
+    return "\n\n".join(filter(None, blocks))
 
 
 def _text(text: str) -> str:

@@ -1,16 +1,17 @@
-"""A message, before any channel has dressed it. All of its text is plain."""
+"""An alert's content, independent of the channel, and the helpers that keep its text plain and short."""
 
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Literal, TypeAlias
 
 from tieout.types.tolerance import Status
 
-Event: TypeAlias = Literal["failure", "warning", "success", "recovery", "late", "slow", "digest"]
+EventType: TypeAlias = Literal["failure", "warning", "success", "recovery", "late", "slow", "digest"]
 
 LONGEST_LINE = 400
-_SIGNS: dict[Status, str] = {"pass": "✅", "warn": "⚠️", "fail": "❌", "error": "🛠️"}
+_ICONS: dict[Status, str] = {"pass": "✅", "warn": "⚠️", "fail": "❌", "error": "🛠️"}
 # Control characters, the marks that reverse the direction of text, and halves of surrogate pairs.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -35,7 +36,7 @@ class Attachment:
 @dataclass(frozen=True)
 class Message:
     id: str  # the same on every try, so that a receiver can drop repeats
-    event: Event
+    event: EventType
     status: Status
     title: str
     paragraphs: tuple[str, ...] = ()
@@ -48,20 +49,20 @@ class Message:
 
     @property
     def signed_title(self) -> str:
-        return f"{_SIGNS[self.status]} {self.title}"
+        return f"{_ICONS[self.status]} {self.title}"
 
     @property
     def text(self) -> str:
         commands = "\n".join(f"$ {command}" for command in self.commands)
-        return "\n\n".join(filter(None, (self.title, *self.paragraphs, commands, spelled_out(self.links))))
+        return "\n\n".join(filter(None, (self.title, *self.paragraphs, commands, links_as_text(self.links))))
 
 
-def spelled_out(links: Iterable[Link]) -> str:
+def links_as_text(links: Iterable[Link]) -> str:
     return "\n".join(f"{link.label}: {link.url}" for link in links)
 
 
 def one_line(text: object, limit: int = LONGEST_LINE) -> str:
-    """A name or an error from outside, unable to start a line of its own or to steer a terminal."""
+    """Flatten untrusted text to one line, with no control characters."""
     return clip(" ".join(_UNPRINTABLE.sub(" ", str(text)).split()), limit)
 
 
@@ -77,7 +78,7 @@ def clip(text: str, limit: int, size: Callable[[str], int] = len) -> str:
     return text
 
 
-def fitted(texts: Iterable[str], each: int, total: int, size: Callable[[str], int] = len) -> list[str]:
+def clip_all(texts: Iterable[str], each: int, total: int, size: Callable[[str], int] = len) -> list[str]:
     """As many texts as fit, in order, the last one cut."""
     kept = []
     for text in texts:
@@ -90,3 +91,11 @@ def fitted(texts: Iterable[str], each: int, total: int, size: Callable[[str], in
 
 def utf16_units(text: str) -> int:
     return len(text.encode("utf-16-le")) // 2
+
+
+def rough_duration(span: timedelta) -> str:
+    """'40 s', '12 min', '26 h', '3 days'."""
+    seconds = max(round(span.total_seconds()), 0)
+    units = (("s", 1, 120), ("min", 60, 7200), ("h", 3600, 172800))
+    unit, size = next(((unit, size) for unit, size, limit in units if seconds < limit), ("days", 86400))
+    return f"{round(seconds / size):,} {unit}"

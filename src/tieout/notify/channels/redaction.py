@@ -1,23 +1,23 @@
-"""Keeping a channel's secrets out of logs and error texts."""
+"""Redacting a channel's secrets from logs and error texts."""
 
 import logging
 from collections.abc import Iterable
 from urllib.parse import quote
 
 # These write a request's URL, and with it a bot's token or a webhook's secret path.
-_TELLTALES = ("httpx", "httpcore.http11", "telegram.Bot", "telegram.request.BaseRequest", "urllib3.connectionpool")
-_SHORTEST_PATH = 8  # a path such as /hook is no secret, and blanking it would garble other lines
+_URL_LOGGERS = ("httpx", "httpcore.http11", "telegram.Bot", "telegram.request.BaseRequest", "urllib3.connectionpool")
+_SHORTEST_PATH = 8  # a path such as /hook is no secret, and redacting it would garble other lines
 _known: frozenset[str] = frozenset()
 
 
-def protect(secrets: Iterable[str]) -> None:
+def register_secrets(secrets: Iterable[str]) -> None:
     global _known
     _known = _known | {form for secret in secrets if secret for form in _forms(secret)}
-    for name in _TELLTALES:
-        logging.getLogger(name).addFilter(_blank_record)
+    for name in _URL_LOGGERS:
+        logging.getLogger(name).addFilter(_redact_log_record)
 
 
-def blanked(text: str) -> str:
+def redact(text: str) -> str:
     for secret in sorted(_known, key=len, reverse=True):
         text = text.replace(secret, "***")
     return text
@@ -33,6 +33,6 @@ def _forms(secret: str) -> set[str]:
     return forms | {quote(form, safe, errors="replace") for form in forms for safe in ("", "/:?&=%")}
 
 
-def _blank_record(record: logging.LogRecord) -> bool:
-    record.msg, record.args = blanked(record.getMessage()), ()
+def _redact_log_record(record: logging.LogRecord) -> bool:
+    record.msg, record.args = redact(record.getMessage()), ()
     return True

@@ -1,7 +1,8 @@
-"""What no callback can do: notice a run that did not happen, remind, and send what a channel could not take."""
+"""The periodic check: finds late runs, sends reminders, and retries undelivered alerts."""
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -13,9 +14,9 @@ from tieout.config.project import Project, read_pipeline
 from tieout.errors import ConfigError, TieoutError
 from tieout.history import History
 from tieout.model.record import RunRecord, now
-from tieout.notify.background import roughly
-from tieout.notify.dispatch import Dispatch
-from tieout.notify.news import News, of_ended_run
+from tieout.notify.channels.message import rough_duration
+from tieout.notify.dispatch import Dispatcher
+from tieout.notify.events import AlertEvent, event_of
 
 _CLOCK_SKEW = timedelta(seconds=30)  # a worker whose clock is behind seems to start a run before it is due
 
@@ -24,18 +25,18 @@ def watch(project: Project, lookup: Lookup = outside_a_task) -> None:
     """Meant to be called every few minutes. Raises if the history store is down, since it can then do nothing."""
     history = History(project.history_url)
     incidents = history.alerts.incidents()
-    dispatch = Dispatch(project, lookup)
-    late = [news for pipeline in _scheduled(project) if (news := _late(dispatch, history, pipeline))]
-    dispatch.tell(late)
+    dispatcher = Dispatcher(project, lookup)
+    late = [event for pipeline in _scheduled(project) if (event := _late_event(dispatcher, history, pipeline))]
+    dispatcher.dispatch(late)
 
     # Only pipelines that still exist: nothing would ever end the incident of a deleted one.
-    every, known = dispatch.settings.remind_every, dispatch.background.pipelines
+    every, known = dispatcher.settings.remind_every, dispatcher.past_runs.pipelines
     failing = [one for one in incidents if one.event == "failure" and one.pipeline in known and not one.cleared]
     due = [one for one in failing if every and now() - one.told_at >= every]
-    for name, channel in dispatch.settings.channels.items():
+    for name, channel in dispatcher.settings.channels.items():
         run_ids = [one.run_id for one in due if one.channel == name and one.run_id]
         if run_ids and channel.type != "console":
-            dispatch.remind(name, [of_ended_run(record) for record in _stored(history, run_ids)])
+            dispatcher.remind(name, [event_of(record) for record in _stored(history, run_ids)])
 
 
 def _scheduled(project: Project) -> Iterator[Pipeline]:
@@ -51,22 +52,24 @@ def _stored(history: History, run_ids: list[str]) -> Iterator[RunRecord]:
             yield history.get(run_id)
 
 
-def _late(dispatch: Dispatch, history: History, pipeline: Pipeline) -> News | None:
+def _late_event(dispatcher: Dispatcher, history: History, pipeline: Pipeline) -> AlertEvent | None:
     """A pipeline that Airflow has never run is not late: it has not been switched on."""
     last = history.last_in_airflow(pipeline.name)
     if last is None:
         return None
     (newest,) = history.summaries(pipeline.name, limit=1)
-    grace, zone = dispatch.settings.late_after, ZoneInfo(pipeline.timezone)
+    grace, zone = dispatcher.settings.late_after, ZoneInfo(pipeline.timezone)
     due = croniter(pipeline.schedule or "", (newest.started_at + _CLOCK_SKEW).astimezone(zone)).get_next(datetime)
     record = RunRecord(last.id, pipeline.name, owner=pipeline.owner, tags=pipeline.tags, mode=pipeline.mode)
     if newest.id == last.id and last.finished_at is None:
-        usual = timedelta(seconds=(dispatch.background.usual_seconds(last) or 0) * dispatch.settings.slow_factor)
+        usual = timedelta(seconds=(dispatcher.past_runs.usual_seconds(last) or 0) * dispatcher.settings.slow_factor)
         if (running := now() - last.started_at) < grace + usual:
             return None
-        record.log_url = last.log_url
-        return News("late", record, detail=f"Its run started {roughly(running)} ago and has not ended.")
+        detail = f"Its run started {rough_duration(running)} ago and has not ended."
+        return AlertEvent("late", replace(record, log_url=last.log_url), detail=detail)
     if now() - due < grace:
         return None
-    when = f"{due:%Y-%m-%d %H:%M} {pipeline.timezone}, {roughly(now() - due)} ago"
-    return News("late", record, detail=f"It was due at {when}, and has not started. Is the DAG paused, or queued?")
+    when = f"{due:%Y-%m-%d %H:%M} {pipeline.timezone}, {rough_duration(now() - due)} ago"
+    return AlertEvent(
+        "late", record, detail=f"It was due at {when}, and has not started. Is the DAG paused, or queued?"
+    )

@@ -6,11 +6,11 @@ from datetime import date, datetime
 
 from tieout.history import Mute, RunSummary, UndeliveredAlert
 from tieout.model.wording import counted
-from tieout.report.standing import LABELS, RANK, Standing
+from tieout.report.display_status import LABELS, RANK, DisplayStatus
 from tieout.types.tolerance import Status
 
-ATTENTION: tuple[Standing, ...] = ("fail", "error", "missing", "unfinished", "accepted")
-_WORDS: dict[Standing, tuple[str, str]] = {
+ATTENTION: tuple[DisplayStatus, ...] = ("fail", "error", "missing", "unfinished", "accepted")
+_WORDS: dict[DisplayStatus, tuple[str, str]] = {
     "fail": ("does not tie out", "do not tie out"),
     "error": ("could not be checked",) * 2,
     "missing": ("did not run",) * 2,
@@ -23,12 +23,12 @@ _WORDS: dict[Standing, tuple[str, str]] = {
 
 
 @dataclass(frozen=True)
-class Line:
-    """One table's day."""
+class TableSummary:
+    """One table's day. The field names are those of the JSON and CSV exports."""
 
     pipeline: str
     part: str | None
-    standing: Standing
+    standing: DisplayStatus
     owner: str | None = None
     run_id: str | None = None  # of the run that decides its standing
     runs: int = 0
@@ -43,7 +43,7 @@ class Line:
     causes: list[str] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
-    month: list[Standing] = field(default_factory=list)  # 30 days, oldest first; empty if it has no runs
+    month: list[DisplayStatus] = field(default_factory=list)  # 30 days, oldest first; empty if it has no runs
 
     @property
     def subject(self) -> str:
@@ -51,16 +51,16 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Night:
+class NightSummary:
     day: date
     made_at: datetime
-    lines: list[Line]  # worst first
+    lines: list[TableSummary]  # worst first
     backfills: list[RunSummary]  # made that night, for earlier days
     undelivered: list[UndeliveredAlert]
     mutes: list[Mute]
 
     @property
-    def counts(self) -> dict[Standing, int]:
+    def counts(self) -> dict[DisplayStatus, int]:
         counts = Counter(line.standing for line in self.lines)
         return {name: counts[name] for name in LABELS if counts[name]}
 
@@ -69,7 +69,7 @@ class Night:
         return any(line.runs for line in self.lines)
 
     @property
-    def standing(self) -> Standing:
+    def standing(self) -> DisplayStatus:
         if not self.anything_ran:
             return "missing"
         worst = min(self.counts, key=RANK.__getitem__)
@@ -99,10 +99,10 @@ class Night:
     @property
     def tally(self) -> str:
         """'2 do not tie out, 1 did not run, 11 tie out.'"""
-        parts = [f"{count:,} {_WORDS[name][count != 1]}" for name, count in self.counts.items()]
+        phrases = [f"{count:,} {_WORDS[name][count != 1]}" for name, count in self.counts.items()]
         if self.undelivered:
-            parts.append(f"{counted(len(self.undelivered), 'alert')} not delivered")
-        return f"{', '.join(parts) or 'No run was recorded for this day, and none was scheduled'}."
+            phrases.append(f"{counted(len(self.undelivered), 'alert')} not delivered")
+        return f"{', '.join(phrases) or 'No run was recorded for this day, and none was scheduled'}."
 
-    def standing_as(self, *names: Standing) -> list[Line]:
+    def standing_as(self, *names: DisplayStatus) -> list[TableSummary]:
         return [line for line in self.lines if line.standing in names]

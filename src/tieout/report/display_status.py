@@ -1,4 +1,7 @@
-"""How a run stands in a list. An accepted run is never a pass, and one still at work is not yet an error."""
+"""The status that lists and reports show: a verdict, or else accepted, unfinished, missing or not due.
+
+The JSON and CSV exports call it `standing`.
+"""
 
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
@@ -6,10 +9,10 @@ if TYPE_CHECKING:
     from tieout.history import RunSummary
     from tieout.model.record import RunRecord
 
-Standing: TypeAlias = Literal["fail", "error", "missing", "unfinished", "accepted", "warn", "pass", "idle"]
+DisplayStatus: TypeAlias = Literal["fail", "error", "missing", "unfinished", "accepted", "warn", "pass", "idle"]
 
 # Worst first.
-LABELS: dict[Standing, str] = {
+LABELS: dict[DisplayStatus, str] = {
     "fail": "Does not tie out",
     "error": "Could not be checked",
     "missing": "Did not run",
@@ -19,10 +22,10 @@ LABELS: dict[Standing, str] = {
     "pass": "Ties out",
     "idle": "Not due yet",
 }
-RANK: dict[Standing, int] = {name: rank for rank, name in enumerate(LABELS)}
+RANK: dict[DisplayStatus, int] = {name: rank for rank, name in enumerate(LABELS)}
 
 
-def of(run: "RunRecord | RunSummary") -> Standing:
+def of(run: "RunRecord | RunSummary") -> DisplayStatus:
     if run.accepted:
         return "accepted"
     return "unfinished" if run.verdict == "error" and not run.finished_at else run.verdict

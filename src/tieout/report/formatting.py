@@ -8,7 +8,7 @@ MAX_CHARACTERS = 200
 _LEAD_IN = 40
 
 
-def shown(value: str, other: str | None = None) -> str:
+def printable(value: str, other: str | None = None) -> str:
     """A long value is cut around the place where it leaves `other`. Characters that print nothing are spelt out."""
     start = 0
     if len(value) > MAX_CHARACTERS and other is not None:

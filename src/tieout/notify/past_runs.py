@@ -1,7 +1,7 @@
-"""What the history adds to a run: the age of the target's data, days left unpublished, and its usual speed."""
+"""What earlier runs add to an alert: the age of the target's data, days left unpublished, and the usual duration."""
 
 from contextlib import suppress
-from datetime import date, timedelta
+from datetime import date
 from functools import cached_property
 from statistics import median
 
@@ -9,14 +9,15 @@ from tieout.config.project import Project
 from tieout.errors import TieoutError
 from tieout.history import History, RunSummary
 from tieout.model.record import RunRecord, now
+from tieout.notify.channels.message import rough_duration
 
-_RECENT = 200
-_FEWEST_FOR_A_HABIT = 5
-_MOST_FOR_A_HABIT = 20
+_RUNS_READ = 200
+_FEWEST_FOR_MEDIAN = 5
+_MOST_FOR_MEDIAN = 20
 
 
-class Background:
-    """Without a history store it knows nothing, and the alert goes out without these lines."""
+class PastRuns:
+    """Without a history store every answer is empty, and the alert goes out without these lines."""
 
     def __init__(self, project: Project, history: History | None) -> None:
         self._project = project
@@ -27,17 +28,17 @@ class Background:
     def pipelines(self) -> set[str]:
         return {path.stem for path in self._project.pipeline_files()}
 
-    def age(self, record: RunRecord) -> str:
+    def data_age(self, record: RunRecord) -> str:
         last = None
         if self._history and record.pipeline:
             with suppress(TieoutError):
                 last = self._history.last_published(record.pipeline, record.part)
         if last is None:
             return ""
-        return f"Its data is {roughly(now() - last.started_at)} old (read {last.started_at:%Y-%m-%d %H:%M} UTC)."
+        return f"Its data is {rough_duration(now() - last.started_at)} old (read {last.started_at:%Y-%m-%d %H:%M} UTC)."
 
     def is_by_day(self, record: RunRecord) -> bool:
-        """Each run covers its own day. An increment does not: it takes up whatever earlier runs left."""
+        """Whether a run loads only its own day. An incremental run also loads what earlier runs left."""
         if not record.windowed or not record.day:
             return False
         try:
@@ -45,8 +46,8 @@ class Background:
         except TieoutError:
             return True
 
-    def gaps(self, record: RunRecord) -> list[date]:
-        """A good run of today's window does not load yesterday's."""
+    def unpublished_days(self, record: RunRecord) -> list[date]:
+        """Earlier days that ran and were never published. A good run of today's window does not load them."""
         if not self.is_by_day(record) or record.mode == "verify":
             return []
         earlier = self._earlier(record)
@@ -55,7 +56,7 @@ class Background:
 
     def usual_seconds(self, record: RunRecord) -> float | None:
         good = [run.seconds for run in self._earlier(record) if run.verdict in ("pass", "warn") and run.finished_at]
-        return median(good[:_MOST_FOR_A_HABIT]) if len(good) >= _FEWEST_FOR_A_HABIT else None
+        return median(good[:_MOST_FOR_MEDIAN]) if len(good) >= _FEWEST_FOR_MEDIAN else None
 
     def _earlier(self, record: RunRecord) -> list[RunSummary]:
         if not self._history or not record.pipeline:
@@ -63,16 +64,8 @@ class Background:
         table = (record.pipeline, record.part)
         if table not in self._runs:
             try:
-                self._runs[table] = self._history.summaries(*table, limit=_RECENT)
+                self._runs[table] = self._history.summaries(*table, limit=_RUNS_READ)
             except TieoutError:
                 self._history = None
                 return []
         return [run for run in self._runs[table] if run.part == record.part and run.id != record.id]
-
-
-def roughly(span: timedelta) -> str:
-    """'40 s', '12 min', '26 h', '3 days'."""
-    seconds = max(round(span.total_seconds()), 0)
-    units = (("s", 1, 120), ("min", 60, 7200), ("h", 3600, 172800))
-    unit, size = next(((unit, size) for unit, size, limit in units if seconds < limit), ("days", 86400))
-    return f"{round(seconds / size):,} {unit}"

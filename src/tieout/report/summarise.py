@@ -1,4 +1,4 @@
-"""Putting a night together, from the run records and from the schedules."""
+"""Building a night's summary from the run records and the schedules."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,12 +9,13 @@ from tieout.config.pipeline import Pipeline
 from tieout.config.project import Project, read_pipeline
 from tieout.errors import ConfigError
 from tieout.history import History, RunSummary
+from tieout.history.alerts import PipelineTable
 from tieout.model import wording
 from tieout.model.period import Period
 from tieout.model.record import RunRecord
-from tieout.report import cells, schedule, settings, standing, trends
-from tieout.report.night import Line, Night
-from tieout.report.trends import Table, day_of
+from tieout.report import display_status, formatting, schedule, settings, trends
+from tieout.report.night_summary import NightSummary, TableSummary
+from tieout.report.trends import day_of
 from tieout.types.tolerance import SEVERITY
 
 GRACE = timedelta(minutes=15)  # for a run that is due to get a worker
@@ -22,35 +23,35 @@ MAX_FINDINGS = 20
 
 
 @dataclass(frozen=True)
-class Gathered:
-    night: Night
+class NightData:
+    night: NightSummary
     records: list[RunRecord]  # of the day
-    tables: dict[Table, list[RunSummary]]  # of the 30 days and since, newest first
+    tables: dict[PipelineTable, list[RunSummary]]  # of the 30 days and since, newest first
 
 
-def gather(project: Project, day: date, at: datetime) -> Gathered:
+def summarise_night(project: Project, day: date, at: datetime) -> NightData:
     history, zone = History(project.history_url), settings.zone()
     summaries = history.summaries(since=Period.day(day - timedelta(days=trends.DAYS), zone).start)
     tables = trends.by_table(summaries)
     records = _records(history, [run for run in summaries if run.pipeline and day_of(run) == day])
-    lines = _lines(_pipelines(project), records, tables, day, at)
+    lines = _table_summaries(_pipelines(project), records, tables, day, at)
     for table, line in lines.items():
         if table in tables:
             earlier = [one.standing for one in trends.days(tables[table], day)[:-1]]
             lines[table] = replace(line, month=[*earlier, line.standing])
-    worst_first = sorted(lines.values(), key=lambda line: (standing.RANK[line.standing], line.subject))
+    worst_first = sorted(lines.values(), key=lambda line: (display_status.RANK[line.standing], line.subject))
     night = Period.day(day + timedelta(days=1), zone)
     backfills = [
         run for run in summaries if run.pipeline and day_of(run) < day and night.start <= run.started_at < night.end
     ]
-    backfills.sort(key=lambda run: standing.RANK[standing.of(run)])
-    return Gathered(
-        Night(day, at, worst_first, backfills, history.undelivered_alerts(), history.mutes()), records, tables
+    backfills.sort(key=lambda run: display_status.RANK[display_status.of(run)])
+    return NightData(
+        NightSummary(day, at, worst_first, backfills, history.undelivered_alerts(), history.mutes()), records, tables
     )
 
 
 def _pipelines(project: Project) -> dict[str, Pipeline | None]:
-    """None for a file that cannot be read. Its message is not kept, since that may quote the file."""
+    """Each pipeline, or None if its file cannot be read. The error is dropped, as it may quote the file."""
     found: dict[str, Pipeline | None] = {}
     for path in project.pipeline_files():
         try:
@@ -60,30 +61,32 @@ def _pipelines(project: Project) -> dict[str, Pipeline | None]:
     return found
 
 
-def _lines(
+def _table_summaries(
     pipelines: dict[str, Pipeline | None],
     records: list[RunRecord],
-    tables: dict[Table, list[RunSummary]],
+    tables: dict[PipelineTable, list[RunSummary]],
     day: date,
     at: datetime,
-) -> dict[Table, Line]:
+) -> dict[PipelineTable, TableSummary]:
     ran: dict[str, dict[str | None, list[RunRecord]]] = defaultdict(lambda: defaultdict(list))
     for record in records:
         pipeline = pipelines.get(name := record.pipeline or "")
         if record.errors and not record.required and ran[name]:
             continue  # a fault of the whole pipeline, such as listing its tables, which a later run got past
-        # An increment takes up whatever earlier runs left, so like a whole table it makes up for them.
+        # An incremental run loads what earlier runs left, so it supersedes them as a full load does.
         ran[name][record.part].append(replace(record, windowed=False) if pipeline and pipeline.incremental else record)
     earlier: dict[str, list[RunSummary]] = defaultdict(list)
     for (name, _), runs in tables.items():
         earlier[name] += [run for run in runs if day_of(run) < day]
 
-    lines = {(name, part): _line(runs) for name, parts in ran.items() for part, runs in parts.items()}
+    lines = {(name, part): _table_summary(runs) for name, parts in ran.items() for part, runs in parts.items()}
     for name, pipeline in pipelines.items():
-        unread = Line(name, None, "error", findings=[f"its file cannot be read: `tieout run {name}` shows the mistake"])
-        for line in _absences(pipeline, day, at, ran[name], earlier[name]) if pipeline else [unread]:
+        unread = TableSummary(
+            name, None, "error", findings=[f"its file cannot be read: `tieout run {name}` shows the mistake"]
+        )
+        for line in _missed_runs(pipeline, day, at, ran[name], earlier[name]) if pipeline else [unread]:
             table = (line.pipeline, line.part)
-            lines[table] = _joined(lines[table], line) if table in lines else line
+            lines[table] = _merged(lines[table], line) if table in lines else line
     return lines
 
 
@@ -98,7 +101,7 @@ def _records(history: History, runs: list[RunSummary]) -> list[RunRecord]:
 
 
 def _supersedes(later: RunRecord, earlier: RunRecord) -> bool:
-    """A retry, or any run that covers the same rows again."""
+    """Whether `later` is a retry of `earlier`, or covers the same rows again."""
     retry = later.dag_run_id is not None and later.dag_run_id == earlier.dag_run_id
     return retry or not later.windowed or _covers(later.period, earlier.period)
 
@@ -107,20 +110,20 @@ def _covers(outer: Period | None, inner: Period | None) -> bool:
     return bool(outer and inner and outer.start <= inner.start and inner.end <= outer.end)
 
 
-def _line(newest_first: list[RunRecord]) -> Line:
+def _table_summary(newest_first: list[RunRecord]) -> TableSummary:
     counting: list[RunRecord] = []
     for run in newest_first:
         if not any(_supersedes(later, run) for later in counting):
             counting.append(run)
-    run = min(counting, key=lambda one: standing.RANK[standing.of(one)])
+    run = min(counting, key=lambda one: display_status.RANK[display_status.of(one)])
     findings = _findings(run)
     if others := sum(not one.ties_out for one in newest_first if one is not run):
         findings.append(f"{wording.counted(others, 'other run')} of this day did not tie out")
     causes = [wording.cause(cause, run.rows) for cause in run.causes]
-    return Line(
+    return TableSummary(
         run.pipeline or "",
         run.part,
-        standing.of(run),
+        display_status.of(run),
         run.owner,
         run.id,
         len(newest_first),
@@ -151,10 +154,10 @@ def _findings(run: RunRecord) -> list[str]:
     return found
 
 
-def _absences(
+def _missed_runs(
     pipeline: Pipeline, day: date, at: datetime, ran: dict[str | None, list[RunRecord]], earlier: list[RunSummary]
-) -> list[Line]:
-    """The runs that a pipeline owes. Tables named by a pattern are taken to be those it last read."""
+) -> list[TableSummary]:
+    """Scheduled runs that have not happened. Tables named by a pattern are taken to be those last read."""
     if not (slots := schedule.slots(pipeline, day)):
         return []
     due = [slot for slot in slots if slot.due + GRACE <= at]
@@ -166,25 +169,25 @@ def _absences(
     lines = []
     for part in parts:
         runs = ran.get(part, [])
-        missed = [slot for slot in due if not any(_fills(run, slot, len(slots)) for run in runs)]
+        missed = [slot for slot in due if not any(_satisfies_slot(run, slot, len(slots)) for run in runs)]
         if missed:
-            first = cells.moment(missed[0].due, pipeline.timezone)
+            first = formatting.moment(missed[0].due, pipeline.timezone)
             words = f"was due at {first}"
             if len(slots) > 1:
                 words = f"{len(missed):,} of {wording.counted(len(due), 'run')} did not start; the first {words}"
             if not runs:
                 words += f"; last ran for {last_day}" if last_day else f"; no run in {trends.DAYS} days"
-            lines.append(Line(pipeline.name, part, "missing", pipeline.owner, findings=[words]))
+            lines.append(TableSummary(pipeline.name, part, "missing", pipeline.owner, findings=[words]))
         elif not runs:
-            words = f"due at {cells.moment(slots[0].due, pipeline.timezone)}"
-            lines.append(Line(pipeline.name, part, "idle", pipeline.owner, findings=[words]))
+            words = f"due at {formatting.moment(slots[0].due, pipeline.timezone)}"
+            lines.append(TableSummary(pipeline.name, part, "idle", pipeline.owner, findings=[words]))
     return lines
 
 
-def _fills(run: RunRecord, slot: schedule.Slot, slots_a_day: int) -> bool:
+def _satisfies_slot(run: RunRecord, slot: schedule.Slot, slots_a_day: int) -> bool:
     return slots_a_day == 1 or _covers(run.period, slot.period) or (not run.windowed and run.started_at >= slot.due)
 
 
-def _joined(ran: Line, absent: Line) -> Line:
-    worst = min(ran.standing, absent.standing, key=standing.RANK.__getitem__)
+def _merged(ran: TableSummary, absent: TableSummary) -> TableSummary:
+    worst = min(ran.standing, absent.standing, key=display_status.RANK.__getitem__)
     return replace(ran, standing=worst, findings=[*absent.findings, *ran.findings])

@@ -41,7 +41,7 @@ def judge_measures(
     for index, check in unjudged.items():
         judged[index] = replace(check, status="error", summary=_unjudged(check.name, suite))
     for name in dict.fromkeys(check.name for check in unjudged.values()):
-        absent = BY_CHECK[name](description=BY_CHECK[name].promise)
+        absent = BY_CHECK[name](description=BY_CHECK[name].requirement)
         shown.append(results.not_run(absent, _unjudged(name, suite)))
     shown.sort(key=lambda result: bool(result.success))
     return [judged[index] for index in sorted(judged)] + broken, results.of_suite(suite, shown)

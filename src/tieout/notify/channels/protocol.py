@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from tieout.errors import TieoutError
-from tieout.notify.message import Message
+from tieout.notify.channels.message import Message
 
 
 class Channel(Protocol):
@@ -12,7 +12,7 @@ class Channel(Protocol):
 
 
 class ChannelDownError(TieoutError):
-    """May pass by itself. The message is tried again at once, and then later."""
+    """A transient failure. The message is tried again at once, and then later."""
 
     def __init__(self, text: str, retry_after: float = 0) -> None:
         super().__init__(text)
@@ -20,7 +20,7 @@ class ChannelDownError(TieoutError):
 
 
 class ChannelBrokenError(TieoutError):
-    """Needs a person, as a wrong token does. The message waits."""
+    """A failure that someone must fix, such as a wrong token. The message stays in the outbox."""
 
 
 class MessageRefusedError(TieoutError):
