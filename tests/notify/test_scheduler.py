@@ -92,7 +92,7 @@ def test_a_failing_run_then_a_passing_run_deliver_one_failure_and_one_recovery_t
     assert "failed" not in airflow.states("alert_watch")
     for channel in channels:
         failure, recovery = channel.shown
-        assert "the task load failed: ConnectionRefusedError (connection refused)." in failure
+        assert "the task load failed: ConnectionRefusedError." in failure and "(network fault)" in failure
         assert "/dags/ledger/runs/" in failure and "4712" not in failure
         assert "ledger: Recovered" in recovery
     assert sorted(message["title"] for message in others.received) == [
