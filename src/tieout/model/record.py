@@ -188,6 +188,10 @@ class RunRecord(StageResult):
         return self.published or (self.mode == "verify" and self.ties_out)
 
     @property
+    def is_stand_in(self) -> bool:  # for a DAG run or a task in which Tieout checked nothing
+        return not self.required and not self.checks and self.dag_id is not None
+
+    @property
     def pending(self) -> list[str]:
         return [step for step in self.required if step not in self.done]
 
