@@ -27,6 +27,9 @@ HOOK = "hook"  # any other Airflow connection, read through its DbApiHook
 EMBEDDED = ("sqlite", "duckdb")
 _URL = re.compile(r"([A-Za-z][\w-]*)(?:\+\w+)?://(.*)", re.DOTALL)
 _SERVER = re.compile(r"(\[[^\]]*\]|[^:/?]*)(?::(\d{1,5}))?(?:/([^?]*))?(?:\?(.*))?")
+_SECRET = r"\w*(?:pass|pwd|secret|token|key)\w*\s*="
+# As JDBC and ODBC write it, or before the '?', or with an '@' that would be taken for the end of the login.
+_MISPLACED_SECRET = re.compile(rf"[;,#\s]{_SECRET}|^[^?]*&{_SECRET}|[?&]{_SECRET}.*@", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -68,11 +71,11 @@ def without_secrets(connection: str) -> str:
     if not (url := _URL.fullmatch(connection)):
         # A mistyped URL can still hold a password.
         return "the connection" if looks_like_a_login(connection) else connection
+    if _MISPLACED_SECRET.search(url[2]):
+        return f"{url[1]}://"
     if url[1].lower() in (*EMBEDDED, "file"):
         return connection
     login, at, place = url[2].rpartition("@")
-    if "?" in login and "password=" in login:
-        return f"{url[1]}://"
     return f"{url[1]}://{login.partition(':')[0]}{at}{place.partition('?')[0]}"
 
 
@@ -82,6 +85,7 @@ def from_url(text: str, folder: Path) -> Address:
     assert url
     label = without_secrets(text)
     engine = _engine(url[1], label)
+    _refuse_misplaced_secret(url[2], label)
     if engine in EMBEDDED:
         if not url[2].startswith("/") or url[2] in ("/", "/:memory:"):
             raise ConfigError(f"{label}: name a file, as {engine}:///relative.db or {engine}:////absolute.db.")
@@ -101,6 +105,7 @@ def from_folder(path: str, folder: Path, label: str | None = None) -> Address:
 
 def url_fields(rest: str, where: str) -> dict[str, Any]:
     """What follows `://`, under the names of an Airflow connection's fields."""
+    _refuse_misplaced_secret(rest, where)
     login, _, place = rest.rpartition("@")
     user, _, password = login.partition(":")
     if not (server := _SERVER.fullmatch(place)):
@@ -130,6 +135,15 @@ def from_connection(name: str, fields: Mapping[str, Any], folder: Path) -> Addre
     port = int(fields["port"]) if fields.get("port") else None
     user, password = fields.get("login") or "", fields.get("password") or ""
     return Address(engine, name, database, host, port, user, password, extra, scheme, named=True)
+
+
+def _refuse_misplaced_secret(rest: str, where: str) -> None:
+    """It would become part of a host's, database's or option's name, which servers quote in their errors."""
+    if _MISPLACED_SECRET.search(rest):
+        raise ConfigError(
+            f"{where}: the URL holds a password or key in a place where it cannot be read. "
+            "Write engine://user:password@host:port/database?option=value&option=value, with %40 for '@' in an option."
+        )
 
 
 def _engine(scheme: str, where: str) -> str:
