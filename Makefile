@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test soak cluster bench requirements
+.PHONY: demo test quick soak cluster bench requirements
 
 demo: $(INSTALLED)
 	$(BIN)/tieout demo
@@ -13,6 +13,9 @@ test: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2 --dist loadfile
+
+quick: $(INSTALLED)
+	$(BIN)/pytest --quick -q -rfE -n 2 --dist loadfile
 
 soak: $(INSTALLED)
 	$(BIN)/pytest -m soak

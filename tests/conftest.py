@@ -1,4 +1,6 @@
 import os
+import re
+import subprocess
 from contextlib import ExitStack
 
 import pytest
@@ -9,6 +11,37 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="only tests that need no server, browser or Airflow")
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Workers must collect the same ids, and bytes can hold a time, as gzip's do. Long text makes no id either."""
+    return argname if isinstance(val, bytes) or (isinstance(val, str) and len(val) > 200) else None
+
+
+def pytest_ignore_collect(collection_path, config):
+    if config.getoption("--quick") and collection_path.match("test_*.py"):
+        return bool(re.search(r"(from|import) (\w+\.)?airflow", collection_path.read_text())) or None
+    return None
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--quick"):
+        slow = {item for item in items if {"server", "browser"} & set(item.fixturenames)}
+        config.hook.pytest_deselected(items=list(slow))
+        items[:] = [item for item in items if item not in slow]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_processes_when_quick(pytestconfig):
+    """Every server, browser and scheduler is another process, so a test that starts one is skipped."""
+    with pytest.MonkeyPatch.context() as patch:
+        if pytestconfig.getoption("--quick"):
+            patch.setattr(subprocess.Popen, "__init__", lambda *_, **__: pytest.skip("starts a process"))
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -112,7 +112,6 @@ def test_what_is_unclear_is_refused_until_a_setting_settles_it(disk, content, me
         ("t.json", '[{"a":' + "[" * 200 + "]" * 200 + "}]", "over 100 levels"),
         ("t.json", "[" * 100_000, "over 100 levels"),
     ],
-    ids=lambda value: str(value)[:20],
 )
 def test_a_broken_file_is_refused_with_its_cause(disk, name, content, message):
     with pytest.raises(ConfigError, match=message):
