@@ -1,7 +1,8 @@
 """Errors that users can act on. Each message says where, what, and what to do, and each error carries its kind."""
 
 import errno
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from difflib import get_close_matches
 from enum import StrEnum
 from typing import Any, ClassVar, Self
@@ -115,6 +116,35 @@ def kind_of(error: BaseException) -> ErrorKind:
         Exception: ErrorKind.OTHER,
     }
     return next((kind for known, kind in by_class.items() if isinstance(error, known)), ErrorKind.INTERRUPTED)
+
+
+def error_of_kind(
+    kind: ErrorKind, message: str, place: str = "", otherwise: type[TieoutError] = TieoutError
+) -> TieoutError:
+    """A TransientError if a retry may clear this kind of error."""
+    is_lasting = kind.may_quote_rows or kind in (ErrorKind.SETUP, ErrorKind.PERMISSION)
+    return (otherwise if is_lasting else TransientError)(message, kind, place=place)
+
+
+@contextmanager
+def errors_at(place: str) -> Iterator[None]:
+    """Name the connection or store in which the errors of this block arise."""
+    try:
+        yield
+    except TieoutError as error:
+        error.place = place
+        raise
+
+
+def disk_error(error: OSError, message: str, place: str = "") -> TieoutError:
+    if (kind := kind_of(error)) is ErrorKind.OTHER:
+        kind = ErrorKind.TRANSIENT if error.errno in (errno.EIO, errno.ESTALE, errno.EMFILE) else ErrorKind.SETUP
+    return error_of_kind(kind, message, place, ConfigError)
+
+
+def data_error(before: str, quoted: object, after: str = "", instead: str = "a value") -> ConfigError:
+    """An error whose message quotes data between `before` and `after`. Its summary has `instead` in that place."""
+    return ConfigError(f"{before}{quoted}{after}", ErrorKind.DATA, summary=f"{before}{instead}{after}".rstrip())
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

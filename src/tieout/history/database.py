@@ -9,7 +9,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from tieout.config.address import ENGINES, Address, from_url, is_url, without_secrets
-from tieout.errors import ConfigError, TieoutError, TransientError
+from tieout.error_codes import mysql_kind, postgres_kind, sqlite_kind
+from tieout.errors import ConfigError, ErrorKind, TieoutError, TransientError, disk_error, error_of_kind
 from tieout.history import schema
 
 _DRIVERS = {"postgres": "postgresql+psycopg", "mysql": "mysql+pymysql"}
@@ -18,7 +19,7 @@ _TIMEOUTS: dict[str, dict[str, Any]] = {
     "psycopg": {"connect_timeout": 10},
     "pymysql": {"connect_timeout": 10, "read_timeout": 120},
 }
-_LASTING = ("authentication failed", "access denied", "does not exist", "unknown database", "readonly", "no such")
+_KINDS = {"psycopg": postgres_kind, "psycopg2": postgres_kind, "pymysql": mysql_kind, "pysqlite": sqlite_kind}
 
 
 class Database:
@@ -61,17 +62,21 @@ class Database:
             self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.file.touch(mode=0o600)
         except OSError as error:
-            raise TieoutError(
+            raise disk_error(
+                error,
                 f"Cannot create the history store {self.file}: {error.strerror}. "
-                "Set TIEOUT_STATE_DIR to a folder that can be written, or TIEOUT_HISTORY_URL to a database."
+                "Set TIEOUT_STATE_DIR to a folder that can be written, or TIEOUT_HISTORY_URL to a database.",
+                schema.PLACE,
             ) from None
 
     def _explained(self, error: sa.exc.SQLAlchemyError) -> TieoutError:
         secrets = Address("", self.label, password=self._url.password or "", options=self._url.query)
         words = secrets.scrub(str(getattr(error, "orig", None) or error))
-        passing = isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError)
-        passing = passing and not any(sign in words.lower() for sign in _LASTING)
-        return (TransientError if passing else TieoutError)(f"The history store {self.label}: {words}")
+        message, classify = f"{schema.PLACE} {self.label}: {words}", _KINDS.get(self._url.get_driver_name())
+        is_operational = isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError)
+        kind = classify(error.orig) if classify and isinstance(error, sa.exc.DBAPIError) else ErrorKind.OTHER
+        is_transient = is_operational and kind is ErrorKind.OTHER  # the class is all that there is to go by
+        return error_of_kind(kind, message, schema.PLACE, TransientError if is_transient else TieoutError)
 
 
 def _parse(text: str, label: str) -> sa.URL:

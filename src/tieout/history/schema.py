@@ -5,7 +5,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from tieout.errors import TieoutError, TransientError
+from tieout.errors import ErrorKind, TieoutError, TransientError
 from tieout.history.tables import REVISION, version
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -15,6 +15,7 @@ _LOCKS = {
     "postgresql": "SELECT pg_advisory_xact_lock(hashtext('tieout_version'))",
     "mysql": "SELECT GET_LOCK('tieout_version', 60)",
 }
+PLACE = "The history store"
 _ALEMBIC = threading.Lock()  # its context is global to the process
 
 
@@ -27,13 +28,16 @@ def ensure(engine: sa.Engine, label: str) -> None:
     if found and found > REVISION:
         raise TieoutError(
             f"The history store {label} was written by a newer Tieout (its tables are at revision {found}, "
-            f"this version knows {REVISION}). Upgrade Tieout here."
+            f"this version knows {REVISION}). Upgrade Tieout here.",
+            ErrorKind.SETUP,
+            place=PLACE,
         )
     with _ALEMBIC, engine.begin() as connection:
         if lock := _LOCKS.get(engine.name):
             answer = connection.exec_driver_sql(lock)
             if engine.name == "mysql" and not answer.scalar():
-                raise TransientError(f"The history store {label} is still being upgraded by another process.")
+                message = f"{PLACE} {label} is still being upgraded by another process."
+                raise TransientError(message, ErrorKind.LOCKED, place=PLACE)
         if _revision(connection) != REVISION:
             _upgrade(connection)
 

@@ -13,7 +13,7 @@ from tieout.report import exports, links, pages, settings, shell, trends
 from tieout.report.gather import Gathered, gather
 from tieout.report.gx_file import read_gx_file
 from tieout.report.night import Night
-from tieout.report.store import Folder, Store, base_url, open_store
+from tieout.report.store import ReportStore, base_url, open_store
 
 NEWEST = "index.json"
 WRITERS = 8  # a bucket answers each request slowly, and many at once
@@ -48,11 +48,11 @@ def write_report(project: Project, day: date, at: datetime) -> Report:
     if newest:
         store.write(links.INDEX, page(""))
         store.write(NEWEST, document)
-    on_disk = store.root / path if isinstance(store, Folder) else None
+    on_disk = store.root / path if store.root else None
     return Report(night, links.nightly(project, day), on_disk, page(base_url(project)))
 
 
-def _details(store: Store, gathered: Gathered, site: str, newest: bool) -> Iterator[tuple[str, str]]:
+def _details(store: ReportStore, gathered: Gathered, site: str, newest: bool) -> Iterator[tuple[str, str]]:
     """A killed run wrote no page of its own, and a table that has stopped running does not move its trends on."""
     for record in gathered.records:
         if not store.exists(path := links.run_path(record.id)):
@@ -62,7 +62,7 @@ def _details(store: Store, gathered: Gathered, site: str, newest: bool) -> Itera
             yield links.trend_path(*table), trends.trend_page(table, runs, gathered.night.day)
 
 
-def _newest_day(store: Store) -> date:
+def _newest_day(store: ReportStore) -> date:
     try:
         return date.fromisoformat(json.loads(store.read(NEWEST) or "")["day"])
     except (ValueError, KeyError, TypeError):

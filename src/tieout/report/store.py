@@ -1,51 +1,95 @@
 """Where pages are kept: a folder or an S3 prefix, and the address at which people open them."""
 
 import os
-import secrets
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
-from typing import Protocol
 from urllib.parse import quote
 
+from tieout.config.address import from_folder, from_url
 from tieout.config.project import Project
-from tieout.errors import ConfigError, TieoutError
+from tieout.engines.files.store import MissingError, Store
+from tieout.engines.folder.store import Folder
+from tieout.errors import ConfigError, TieoutError, disk_error, errors_at
 
 STORE_VARIABLE = "TIEOUT_REPORT_STORE"
 URL_VARIABLE = "TIEOUT_REPORT_URL"
 MEDIA_TYPES = {".html": "text/html; charset=utf-8", ".json": "application/json", ".csv": "text/csv; charset=utf-8"}
+_PLACE = "The report store"
 
 
-class Store(Protocol):
-    """Paths are relative, with '/'. A reader never sees half a page."""
+@dataclass(frozen=True)
+class ReportStore:
+    """Pages in a folder or a bucket. Paths are relative, with '/'. A reader never sees half a page."""
 
-    @property
-    def address(self) -> str: ...
+    address: str
+    files: Callable[[], Store]  # opened on first use, as a link to a page needs only the address
+    root: Path | None = None  # where the store is a folder
+    mode: int = 0o777
 
-    def write(self, path: str, text: str) -> None: ...
+    @errors_at(_PLACE)
+    def write(self, path: str, text: str) -> None:
+        if self.root:
+            try:
+                self.root.mkdir(self.mode, parents=True, exist_ok=True)
+            except OSError as error:
+                advice = f"Set {STORE_VARIABLE} to a folder that can be written."
+                raise disk_error(error, f"Cannot write {self.root / path}: {error.strerror}. {advice}") from None
+        media_type = MEDIA_TYPES.get(PurePosixPath(path).suffix, "application/octet-stream")
+        # A lone surrogate, from bytes that were not UTF-8, must not cost the whole page.
+        self.files().write(path, text.encode(errors="backslashreplace"), media_type)
 
-    def read(self, path: str) -> bytes | None: ...
+    @errors_at(_PLACE)
+    def read(self, path: str) -> bytes | None:
+        if self.root and not Path(os.path.realpath(self.root / path)).is_relative_to(self.root.resolve()):
+            return None
+        with suppress(TieoutError if self.root else MissingError), self.files().open(path) as file:
+            return file.read()
+        return None
 
-    def exists(self, path: str) -> bool: ...
+    @errors_at(_PLACE)
+    def exists(self, path: str) -> bool:
+        return self.files().exists(path)
 
-    def paths(self) -> list[str]: ...
+    @errors_at(_PLACE)
+    def paths(self) -> list[str]:
+        return self.files().names("", deep=True)
 
-    def delete(self, path: str) -> None: ...
+    @errors_at(_PLACE)
+    def delete(self, path: str) -> None:
+        self.files().delete([path])
+        if self.root:
+            with suppress(OSError):  # the first folder that is not empty
+                for folder in PurePosixPath(path).parents[:-2]:
+                    (self.root / folder).rmdir()
 
 
-def open_store(project: Project) -> Store:
+def open_store(project: Project) -> ReportStore:
     place = os.environ.get(STORE_VARIABLE, "")
     if place.startswith("s3://"):
-        from tieout.report.bucket import open_bucket  # boto3 is slow to import
-
-        return open_bucket(place)
+        at = from_url(place, Path())
+        address = f"s3://{at.host}/{at.database}".rstrip("/")
+        return ReportStore(address, partial(_bucket, place, f"{_PLACE} {address}"))
     if "://" in place:
         raise ConfigError(f"{STORE_VARIABLE}: give a folder, or s3://bucket/prefix.")
-    return Folder(project.root / Path(place).expanduser()) if place else Folder(project.state / "reports", private=True)
+    root = project.root / Path(place).expanduser() if place else project.state / "reports"
+    folder = partial(Folder, from_folder("", root, f"{_PLACE} {root}"))
+    # Pages hold sample rows. A folder that the user chose follows the umask.
+    return ReportStore(root.absolute().as_uri(), folder, root, 0o777 if place else 0o700)
+
+
+@cache
+def _bucket(url: str, label: str) -> Store:
+    """One for the process, as a client takes longer to make than a page to write."""
+    from tieout.engines.s3.store import Bucket  # boto3 is slow to import
+
+    return Bucket(replace(from_url(url, Path()), label=label))
 
 
 def is_local(project: Project) -> bool:
-    return isinstance(open_store(project), Folder)
+    return open_store(project).root is not None
 
 
 def base_url(project: Project) -> str:
@@ -64,52 +108,3 @@ def write_page(project: Project, path: str, text: str) -> str:
 
 def is_inside(path: str) -> bool:
     return not {"", ".", ".."} & set(path.split("/")) and not {"\\", "\0"} & set(path)
-
-
-def encoded(text: str) -> bytes:
-    # A lone surrogate, from bytes that were not UTF-8, must not cost the whole page.
-    return text.encode(errors="backslashreplace")
-
-
-@dataclass(frozen=True)
-class Folder:
-    root: Path
-    private: bool = False  # pages hold sample rows; a folder that the user chose follows the umask
-
-    @property
-    def address(self) -> str:
-        return self.root.absolute().as_uri()
-
-    def write(self, path: str, text: str) -> None:
-        file = self.root / path
-        draft = file.with_name(f".{secrets.token_hex(8)}.draft")
-        try:
-            self.root.mkdir(0o700 if self.private else 0o777, parents=True, exist_ok=True)
-            file.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(encoded(text))
-            draft.replace(file)
-        except OSError as error:
-            with suppress(OSError):
-                draft.unlink()
-            raise TieoutError(
-                f"Cannot write {file}: {error.strerror}. Set {STORE_VARIABLE} to a folder that can be written."
-            ) from None
-
-    def read(self, path: str) -> bytes | None:
-        try:
-            file = (self.root / path).resolve()
-            return file.read_bytes() if file.is_relative_to(self.root.resolve()) else None
-        except OSError:
-            return None
-
-    def exists(self, path: str) -> bool:
-        return (self.root / path).is_file()
-
-    def paths(self) -> list[str]:
-        return [file.relative_to(self.root).as_posix() for file in self.root.rglob("*") if file.is_file()]
-
-    def delete(self, path: str) -> None:
-        (self.root / path).unlink(missing_ok=True)
-        with suppress(OSError):  # the first folder that is not empty
-            for folder in PurePosixPath(path).parents[:-2]:
-                (self.root / folder).rmdir()

@@ -13,7 +13,7 @@ from starlette.routing import Route
 from tieout.config.project import Project
 from tieout.errors import ConfigError, TieoutError
 from tieout.report import links, shell
-from tieout.report.store import MEDIA_TYPES, Store, is_inside, open_store
+from tieout.report.store import MEDIA_TYPES, ReportStore, is_inside, open_store
 
 LOOPBACK = "127.0.0.1"
 # Inside Airflow these pages share its origin, so no file in the store may run a script, whoever wrote it.
@@ -24,7 +24,7 @@ _HEADERS = {
 }
 
 
-def respond(store: Store, path: str) -> Response:
+def respond(store: ReportStore, path: str) -> Response:
     path += links.INDEX if path.endswith("/") or not path else ""
     media_type = MEDIA_TYPES.get(PurePosixPath(path).suffix)
     try:

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 Cells: TypeAlias = pa.Array
-Rewrite: TypeAlias = Callable[[Cells], Cells]
+CellTransform: TypeAlias = Callable[[Cells], Cells]
 
 
 def unchanged(cells: Cells) -> Cells:

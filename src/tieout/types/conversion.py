@@ -2,12 +2,12 @@
 
 import pyarrow.compute as pc
 
-from tieout.types.cells import Cells, Rewrite, as_utc, hex_as_text, unchanged
+from tieout.types.cells import Cells, CellTransform, as_utc, hex_as_text, unchanged
 from tieout.types.column import MOMENTS, Kind, Pair
 from tieout.types.equality import canonical, durations, uuids
 
 
-def conversion(pair: Pair) -> Rewrite:
+def conversion(pair: Pair) -> CellTransform:
     source, target = pair.source.kind, pair.target.kind
     stays_loose = source is target and pair.target.loose and pair.source.engine == pair.target.engine
     if stays_loose and target in {*MOMENTS, Kind.UUID}:

@@ -9,7 +9,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.types.cells import Cells, Rewrite, each, text_as_hex, unchanged
+from tieout.types.cells import Cells, CellTransform, each, text_as_hex, unchanged
 from tieout.types.column import CLOCKS, MOMENTS, NUMBERS, Column, Kind, Pair, Side
 from tieout.types.values import EXACT, NUMBER, plain
 
@@ -27,7 +27,7 @@ _DURATION = re.compile(
 _UUID = r"^\{?(\w{8})-?(\w{4})-?(\w{4})-?(\w{4})-?(\w{12})\}?$".replace(r"\w", "[0-9a-fA-F]")
 
 
-def canonical(pair: Pair, side: Side) -> Rewrite:
+def canonical(pair: Pair, side: Side) -> CellTransform:
     """How to bring one side of `pair` to the text that the other side has for an equal value."""
     column, other = (pair.source, pair.target) if side == "source" else (pair.target, pair.source)
     if pair.either({Kind.UUID}):
@@ -64,7 +64,7 @@ def _without_trailing_zeros(cells: Cells, only: str | None = None) -> Cells:
     return pc.if_else(fractions, pc.ascii_rtrim(pc.ascii_rtrim(cells, "0"), "."), cells)
 
 
-def _number_rule(column: Column, other: Column) -> Rewrite:
+def _number_rule(column: Column, other: Column) -> CellTransform:
     if column.loose or column.kind not in NUMBERS:
         return partial(_untyped_numbers, other=other)
     if column.kind is Kind.FLOAT:
@@ -105,7 +105,7 @@ def _number(text: str) -> str:
     return plain(Decimal(text)) if NUMBER.fullmatch(text) else _NOT_FINITE.get(text.lower(), text)
 
 
-def _moment_rule(column: Column) -> Rewrite:
+def _moment_rule(column: Column) -> CellTransform:
     if column.loose or column.kind not in MOMENTS:
         return _untyped_moments
     return unchanged if column.kind is Kind.DATE else _moments

@@ -12,7 +12,7 @@ from support.servers import free_port
 import tieout
 from tieout.config.connections import Connections
 from tieout.engines import connect
-from tieout.engines.hook.values import Values
+from tieout.engines.hook.values import ColumnValues
 from tieout.errors import ConfigError, TieoutError, TransientError
 from tieout.model.selection import Selection
 
@@ -44,7 +44,7 @@ def test_the_command_finds_the_provider_and_keeps_its_json_clean(database, tmp_p
         "[apache_airflow_provider]\nprovider_info = warehouse_provider:provider\n"
     )
     env = os.environ | {
-        "PYTHONPATH": os.pathsep.join([str(tmp_path), str(Path(__file__).parent)]),
+        "PYTHONPATH": os.pathsep.join([str(tmp_path), str(Path(__file__).parent), os.environ.get("PYTHONPATH", "")]),
         "AIRFLOW_HOME": str(tmp_path / "airflow"),
         "AIRFLOW_CONN_DWH": behind.url.replace("postgresql", "warehouse"),
     }
@@ -102,13 +102,13 @@ def test_a_missing_provider_is_named(monkeypatch, tmp_path):
     ],
 )
 def test_the_kind_holds_every_value_of_every_batch(given, kind, texts):
-    values = Values("c", "DATE_TYPE", "dwh")
+    values = ColumnValues("c", "DATE_TYPE", "dwh")
     batches = [values.spelled([value]) for value in given]
     assert (values.column.kind, [values.settled(cells)[0].as_py() for cells in batches]) == (kind, texts)
 
 
 @pytest.mark.parametrize("given", [[object()], [b"a", "a"], [datetime(2024, 5, 1), datetime(2024, 5, 1, tzinfo=UTC)]])
 def test_values_that_text_would_change_are_refused(given):
-    values = Values("c", "", "dwh")
+    values = ColumnValues("c", "", "dwh")
     with pytest.raises(ConfigError, match="Cast it in a 'query'"):
         values.settled(values.spelled(given))

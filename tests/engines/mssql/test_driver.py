@@ -65,7 +65,8 @@ def test_errors_are_sorted_by_their_number(sql_server, listening, number, expect
             raise QueryError("It went wrong.", number=number)
         return sql_server(query)
 
-    with opened(listening(answer)) as engine, pytest.raises(TieoutError, match=r"/erp: It went wrong\.$") as caught:
+    said = r"/erp: It went wrong\." + (" Another session held a lock" if number == 1222 else "$")
+    with opened(listening(answer)) as engine, pytest.raises(TieoutError, match=said) as caught:
         engine.session.execute("SELECT 1")
     assert type(caught.value) is expected
 

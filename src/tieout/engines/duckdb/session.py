@@ -14,22 +14,24 @@ from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
 from tieout.config.address import Address
 from tieout.engines.batches import text_batch
 from tieout.engines.duckdb import types
-from tieout.engines.sql.embedded import file_identity, located
+from tieout.engines.sql.embedded import database_path, file_identity
 from tieout.engines.sql.session import Answer, Reference, Session, Table, TableName, lock_seconds
 from tieout.engines.sql.timeouts import Watchdog
-from tieout.errors import ConfigError, RejectedError, TieoutError, TransientError
+from tieout.errors import ConfigError, ErrorKind, RejectedError, TieoutError, TransientError
 from tieout.model.selection import Figure
 from tieout.types.cells import without_utc_mark
 from tieout.types.column import Column, Kind
 
 _SETTINGS = ("SET TimeZone = 'UTC'", "SET enable_progress_bar = false")
+# DuckDB gives no errno, only the system's words after the file's name.
+_DISK_FULL = re.compile('": (No space left|File too large|Disk quota exceeded)')
 _TABLE = """SELECT schema_name, table_name, estimated_size FROM duckdb_tables() WHERE {0}
 UNION ALL SELECT schema_name, view_name, NULL FROM (SELECT *, view_name AS table_name FROM duckdb_views()) WHERE {0}"""
 _KEY = "SELECT constraint_column_names FROM duckdb_constraints() WHERE constraint_type = 'PRIMARY KEY' AND {}"
 
 
 def _is_locked(error: BaseException) -> bool:
-    return isinstance(error, duckdb.Error) and "Could not set lock" in str(error)
+    return isinstance(error, duckdb.IOException) and "Could not set lock" in str(error)
 
 
 def _is_generated(definition: str, name: str, declared: str) -> bool:
@@ -43,17 +45,17 @@ class DuckDbSession(Session):
 
     def __init__(self, address: Address, write: bool) -> None:
         super().__init__(address)
-        self._path = located(address, write)
+        self._path = database_path(address, write)
         self._write = write
         # One process writes at a time, so wait for the other.
-        patient = Retrying(
+        retrying = Retrying(
             retry=retry_if_exception(_is_locked),
             stop=stop_after_delay(lock_seconds()),
             wait=wait_random(0.05, 0.3),
             reraise=True,
         )
         with self.errors():
-            self._connection = patient(duckdb.connect, self._path, read_only=not write)
+            self._connection = retrying(duckdb.connect, self._path, read_only=not write)
         self.execute(*_SETTINGS)
 
     def reader(self) -> Session:
@@ -71,14 +73,23 @@ class DuckDbSession(Session):
             self._connection.interrupt()
 
     def explain(self, error: Exception) -> TieoutError | None:
-        if not isinstance(error, duckdb.Error):
+        if not isinstance(error, duckdb.Error | OSError):  # Arrow raises the latter, for an error amid a stream
             return None
         message = str(error).partition("\n")[0]
         if isinstance(error, duckdb.DataError | duckdb.IntegrityError | duckdb.InvalidInputException):
             return RejectedError(message)
-        is_transient = _is_locked(error) or isinstance(error, duckdb.TransactionException | duckdb.OutOfMemoryException)
-        is_transient |= re.search("No space left|File too large|quota exceeded", message) is not None
-        return (TransientError if is_transient else TieoutError)(message)
+        if _is_locked(error) or _DISK_FULL.search(message):
+            return TransientError(message, ErrorKind.LOCKED if _is_locked(error) else ErrorKind.DISK_FULL)
+        match error:
+            case duckdb.TransactionException():  # a conflict can quote a key
+                return TransientError(message, ErrorKind.OTHER)
+            case duckdb.OutOfMemoryException():
+                return TransientError(message, ErrorKind.OUT_OF_MEMORY)
+            case duckdb.CatalogException() | duckdb.BinderException() | duckdb.ParserException():
+                return TieoutError(message, ErrorKind.SETUP)
+            case duckdb.IOException() if message.endswith("Permission denied"):
+                return TieoutError(message, ErrorKind.PERMISSION)
+        return TieoutError(message)
 
     def run(self, sql: str) -> Answer:
         cursor = self._connection.execute(self._checked(sql))

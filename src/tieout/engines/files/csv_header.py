@@ -10,7 +10,7 @@ from typing import IO
 
 from tieout.config.files import FileReading
 from tieout.engines.files.columns import refuse_too_many
-from tieout.errors import ConfigError
+from tieout.errors import ConfigError, data_error
 
 _HEAD_CHARACTERS = 131_000  # just under the csv module's limit on a cell
 _HEAD_ROWS = 200
@@ -51,7 +51,12 @@ def find_header(text: IO[str], settings: FileReading, where: str) -> Header:
             f"Add a header, or if this is one, set 'file.skip_rows' to {place}."
         )
     if repeated := [name for name, count in Counter(filter(None, cells)).items() if count > 1]:
-        raise ConfigError(f"{where}: the header, row {place + 1}, has two columns named '{repeated[0]}'. Rename one.")
+        raise data_error(
+            f"{where}: the header, row {place + 1}, has two columns named ",
+            f"'{repeated[0]}'",
+            ". Rename one.",
+            "alike",
+        )
     is_spaced = 0 < head[start:end].count(delimiter) == head[start:end].count(f"{delimiter} ")
     return Header(delimiter, tuple(cells), place + 1, end, is_spaced)
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from tieout.engines.batches import BATCH_BYTES
-from tieout.errors import ConfigError
+from tieout.errors import ConfigError, data_error
 
 MAX_ROW_CHARACTERS = 64_000_000
 _LAST = secrets.token_hex(16)
@@ -26,14 +26,17 @@ class Dialect:
 
 
 def cell_batches(text: IO[str], dialect: Dialect, where: str, rows_before: int) -> Iterator[pa.RecordBatch]:
-    """Arrow's own streaming reads far ahead and takes an unclosed quote in silence, so it is given whole rows."""
+    """Parse in chunks of whole rows. Arrow's own streaming reads far ahead, and accepts an unclosed quote."""
     while chunk := text.read(BATCH_BYTES // 2):
         chunk += text.readline(MAX_ROW_CHARACTERS)
         while len(chunk) > MAX_ROW_CHARACTERS or (rows := _parsed(chunk, dialect, where, rows_before)) is None:
             if len(chunk) > MAX_ROW_CHARACTERS or not (more := _to_a_closing_quote(text, chunk)):
-                raise ConfigError(
+                raise data_error(
                     f"{where}: a quote is never closed, or a row is over the limit of {MAX_ROW_CHARACTERS:,} "
-                    f"characters. Look after row {rows_before:,}, near {chunk[chunk.rfind(chr(34)) :][:40]!r}."
+                    f"characters. Look after row {rows_before:,}",
+                    f", near {chunk[chunk.rfind(chr(34)) :][:40]!r}",
+                    ".",
+                    instead="",
                 )
             chunk += more
         rows_before += len(rows)
@@ -86,7 +89,7 @@ def _parsed(chunk: str, dialect: Dialect, where: str, rows_before: int) -> pa.Ta
         )
     except pa.ArrowInvalid as error:
         if not ragged:
-            raise ConfigError(f"{where}: this is not CSV. {error}") from None
+            raise data_error(f"{where}: this is not CSV. ", error, instead=f"Look after row {rows_before:,}.") from None
         if _LAST in (row := ragged[0]).text:
             return None
         raise ConfigError(

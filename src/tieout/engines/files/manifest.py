@@ -60,7 +60,7 @@ def write(store: Store, name: str, document: object) -> str:
 
 
 def is_intact(store: Store, name: str, entry: Entry) -> bool:
-    """A copy in another store has another fingerprint, so the content has the last word."""
+    """Whether the file is as listed. A copy in another store has a new fingerprint, so its content is hashed."""
     if (fingerprint := store.fingerprint(name)) in (None, entry.fingerprint, entry.xxh3_128):
         return fingerprint is not None
     with store.open(name) as file:

@@ -1,4 +1,4 @@
-"""What a file's name says, and the names that go with it."""
+"""File names: their format, their manifest's name, and the names of a split output."""
 
 import posixpath
 import re
@@ -61,8 +61,8 @@ class FileName:
             raise ConfigError(f"{self}: Parquet compresses itself. Remove '.gz'.")
         return found
 
-    def part(self, group: Sequence[str | None], page: int | None) -> str:
-        """Different groups never share a name, and no value leads out of the folder."""
+    def split_name(self, group: Sequence[str | None], page: int | None) -> str:
+        """The name of one file of a split output. Values are escaped, so names are unique and stay in the folder."""
         unsafe = r"^@|[/\\%\x00-\x1f\x7f]" + ("|_" if len(group) > 1 else "")
         labels = [NULL_GROUP if value is None else re.sub(unsafe, _escaped, value) for value in group]
         return "_".join([self.stem, *labels, *([] if page is None else [str(page)])]) + self.suffix

@@ -73,7 +73,7 @@ class Output:
             self.store.delete([self.name.manifest, self._intent])
 
     def _ours(self, earlier: Manifest | None) -> tuple[list[Entry], list[Entry]]:
-        """A file that someone has changed is theirs."""
+        """The files that Tieout wrote and nobody has changed since."""
         intended = manifest.read(self.store, self._intent, tuple[Entry, ...]) or ()
         published = manifest.intact_files(self.store, self.name.folder, earlier.files if earlier else ())
         return published, manifest.intact_files(self.store, self.name.folder, intended)
@@ -88,10 +88,10 @@ class Output:
         raise RefusedError("exists", f"{fault}. To overwrite it, set 'replace' to true")
 
     def _rows_of(self, base: str, staging: Staging, settings: FileWriting) -> int:
-        """Of someone else's file. One that cannot be read still counts for something."""
+        """The row count of a file that Tieout did not write. An unreadable file counts as one row."""
         file = File(self.store, self.name.beside(base), None, self.name.is_gzip)
         with suppress(ConfigError):
-            rows = sources.foreign([file], FileReading(format=settings.format))
+            rows = sources.external_source([file], FileReading(format=settings.format))
             if staging.scope:
                 _refuse_rows_outside(rows, staging)
             return rows.estimate or 0

@@ -1,4 +1,4 @@
-"""Parquet files, ours and anyone's."""
+"""Reading and writing Parquet files."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,8 +13,8 @@ from tieout.engines.files.manifest import Layout
 from tieout.engines.files.parquet_types import as_text, column_of, stored_as, typed
 from tieout.engines.files.rows import RowSource, gathered
 from tieout.engines.files.streams import File
-from tieout.engines.files.survey import first_failing
-from tieout.errors import ConfigError, UnstorableError
+from tieout.engines.files.type_inference import first_failing
+from tieout.errors import ConfigError, UnstorableError, data_error
 from tieout.types.cells import Cells
 
 ROW_GROUP_BYTES = 24_000_000
@@ -55,7 +55,7 @@ def _opened(file: File) -> Iterator[parquet.ParquetFile]:
                 stream, buffer_size=2**16, pre_buffer=False, coerce_int96_timestamp_unit="us"
             )  # Spark's old timestamps overflow as nanoseconds
         except OSError as error:
-            raise ConfigError(f"{file} is damaged. {error}") from None
+            raise data_error(f"{file} is damaged. ", error, instead="") from None
 
 
 def _stored(schema: pa.Schema, batch: pa.RecordBatch) -> pa.RecordBatch:

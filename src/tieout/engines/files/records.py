@@ -1,7 +1,5 @@
 """JSON records as rows, from a file or from an API. No number passes through a float."""
 
-import os
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
@@ -12,10 +10,11 @@ import pyarrow as pa
 
 from tieout.engines.batches import BATCH_BYTES, BATCH_ROWS, text_batch
 from tieout.engines.files import columns, spellings
-from tieout.engines.files.rows import RowSource, scratch_errors, scratch_file
-from tieout.engines.files.survey import Survey
-from tieout.errors import ConfigError, suggestion
-from tieout.types.cells import Cells, Rewrite, unchanged
+from tieout.engines.files.rows import RowSource
+from tieout.engines.files.type_inference import TypeInference
+from tieout.engines.spill import Spill
+from tieout.errors import ConfigError, data_error, suggestion
+from tieout.types.cells import Cells, CellTransform, unchanged
 from tieout.types.column import Column, Kind
 
 MAX_NESTING = 100
@@ -44,31 +43,26 @@ def records_in(document: bytes, path: str | None, where: str) -> list[msgspec.Ra
         for step in path.split(".") if path else ():
             members = _members(found)
             if step not in members:
-                raise ConfigError(
-                    f"{where}: there is no '{step}' on the way to the records.{suggestion(step, members)}"
-                )
+                hint = suggestion(step, members)  # an object's keys can be data
+                raise data_error(f"{where}: there is no '{step}' on the way to the records.", hint, instead="")
             found = members[step]
         try:
             return msgspec.json.decode(found, type=list[msgspec.Raw])
         except msgspec.ValidationError:
             hint = suggestion("", _members(found))
-            raise ConfigError(f"{where}: {path or 'this'} is not a list. Name its place in 'records'.{hint}") from None
+            raise data_error(
+                f"{where}: {path or 'this'} is not a list. Name its place in 'records'.", hint, instead=""
+            ) from None
 
 
 def source_of(records: Iterable[Any], where: str, types: Mapping[str, str] | None = None) -> RowSource:
     """Reads `records` once, and keeps them on disk. Each is a dict, or what `records_in` gives."""
-    with scratch_errors():
-        file, places = scratch_file(), []
-        for chunk in joined(map(_encode, records)):
-            places.append((len(chunk), file.tell()))
-            file.write(chunk)
-        file.flush()
-
-    def chunks() -> Iterator[tuple[str, Records]]:
-        return ((where, decoded(os.pread(file.fileno(), *place), where)) for place in places)
-
-    weakref.finalize(chunks, file.close)
-    return surveyed(chunks, where, types or {})
+    spill = Spill()
+    for chunk in joined(map(_encode, records)):
+        spill.append(pa.record_batch({"json": pa.array([chunk], pa.large_binary())}))
+    return inferred_source(
+        lambda: ((where, decoded(batch[0][0].as_py(), where)) for batch in spill), where, types or {}
+    )
 
 
 def joined(records: Iterable[bytes | msgspec.Raw]) -> Iterator[bytes]:
@@ -89,29 +83,33 @@ def decoded(chunk: bytes, where: str) -> Records:
         return _decode(chunk)
 
 
-def surveyed(chunks: Callable[[], Iterator[tuple[str, Records]]], where: str, types: Mapping[str, str]) -> RowSource:
+def inferred_source(
+    chunks: Callable[[], Iterator[tuple[str, Records]]], where: str, types: Mapping[str, str]
+) -> RowSource:
     """`chunks` gives the records with their place, each time it is called. A missing member is NULL."""
     named = {name.casefold(): declared for name, declared in types.items()}
-    surveys: dict[str, Survey] = {}
+    inferences: dict[str, TypeInference] = {}
     held: dict[str, set[type]] = {}
     count = 0
     for place, records in chunks():
         count += len(records)
         names = dict.fromkeys(chain.from_iterable(records))
-        columns.refuse_too_many(len(names.keys() | surveys.keys()), where)
+        columns.refuse_too_many(len(names.keys() | inferences.keys()), where)
         for name in names:
-            if name not in surveys:
+            if name not in inferences:
                 own = columns.named(name, named[name.casefold()], "types") if name.casefold() in named else None
-                surveys[name], held[name] = Survey(name, _CANDIDATES, own, unchanged), set()
+                inferences[name], held[name] = TypeInference(name, _CANDIDATES, own, unchanged), set()
             values = [record.get(name) for record in records]
             held[name] |= (present := set(map(type, values)) - {type(None)})
             if present & {dict, list}:
                 _refuse_deep(values, f"{place}: '{name}'")
-            surveys[name].add(cells_of(values), place)
+            inferences[name].add(cells_of(values), place)
     if not count:  # only the user can say which columns no records have
-        surveys = {name: Survey(name, (), columns.named(name, declared, "types")) for name, declared in types.items()}
-    columns.chosen(list(surveys), types)
-    settled = {name: _settled(survey, held.get(name, set()), where) for name, survey in surveys.items()}
+        inferences = {
+            name: TypeInference(name, (), columns.named(name, declared, "types")) for name, declared in types.items()
+        }
+    columns.chosen(list(inferences), types)
+    settled = {name: _settled(inference, held.get(name, set()), where) for name, inference in inferences.items()}
 
     def batches(names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         whole = {name: settled[name][0].kind is Kind.JSON and held.get(name) != {str} for name in names}
@@ -130,14 +128,14 @@ def cells_of(values: list[Any], as_json: bool = False) -> Cells:
     return pa.array(values, pa.string())
 
 
-def _settled(survey: Survey, held: set[type], where: str) -> tuple[Column, Rewrite]:
+def _settled(inference: TypeInference, held: set[type], where: str) -> tuple[Column, CellTransform]:
     """JSON says what is a number and what is text, so "42" stays text."""
-    if not survey.named:
+    if not inference.named:
         if held & {dict, list}:
-            return columns.column(survey.name, Kind.JSON), unchanged
+            return columns.column(inference.name, Kind.JSON), unchanged
         if str in held:
-            survey.candidates = [one for one in survey.candidates if one in spellings.ISO]
-    return survey.settle(where)
+            inference.candidates = [one for one in inference.candidates if one in spellings.ISO]
+    return inference.result(where)
 
 
 def _members(value: msgspec.Raw) -> dict[str, msgspec.Raw]:
@@ -163,9 +161,11 @@ def _as_json(where: str) -> Iterator[None]:
     try:
         yield
     except msgspec.ValidationError as error:
-        raise ConfigError(f"{where}: each record must be a JSON object of readable values. {error}") from None
+        raise data_error(
+            f"{where}: each record must be a JSON object of readable values. ", error, instead=""
+        ) from None
     except msgspec.DecodeError as error:
-        raise ConfigError(f"{where}: {error}.") from None
+        raise data_error(f"{where}: ", error, ".", instead="JSON is malformed") from None
     except UnicodeDecodeError:
         raise ConfigError(f"{where}: this is not UTF-8 text, which JSON must be.") from None
     except RecursionError:

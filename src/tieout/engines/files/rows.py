@@ -1,18 +1,13 @@
 """A source with no server behind it: filters and figures are worked out in this process."""
 
-import errno
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import IO, TypeAlias
+from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.config.machine import spill_folder
-from tieout.errors import ConfigError, TransientError
 from tieout.model.selection import Figure, Filter, Profile
 from tieout.types.cells import Cells
 from tieout.types.column import CLOCKS, NUMBERS, Column, Pair, require
@@ -75,20 +70,6 @@ def _signs(cells: Cells, edge: str) -> pa.Array:
     gaps = (distance(edge, text) for text in encoded.dictionary.to_pylist())
     signs = [None if gap is None else int(gap.compare(Decimal(0))) for gap in gaps]
     return pa.array(signs, pa.int8()).take(encoded.indices)
-
-
-def scratch_file() -> IO[bytes]:
-    """It has no name, so any exit removes it."""
-    return tempfile.TemporaryFile(dir=spill_folder())
-
-
-@contextmanager
-def scratch_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        fault = TransientError if error.errno == errno.ENOSPC else ConfigError
-        raise fault(f"Cannot write in {spill_folder()}: {error.strerror}. Set TIEOUT_SPILL_DIR.") from None
 
 
 def gathered(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[list[pa.RecordBatch]]:

@@ -9,8 +9,8 @@ from functools import partial
 
 from tieout.config.files import FileReading
 from tieout.engines.files import formats, manifest
-from tieout.engines.files.foreign_csv import csv_source
-from tieout.engines.files.foreign_json import json_source
+from tieout.engines.files.csv_reader import csv_source
+from tieout.engines.files.json_reader import json_source
 from tieout.engines.files.manifest import Entry, Manifest
 from tieout.engines.files.names import FileName, is_hidden
 from tieout.engines.files.parquet import parquet_source
@@ -30,7 +30,7 @@ def open_source(store: Store, name: str, settings: FileReading) -> RowSource:
         rows = _whole_set(store, output, own, settings)
     else:
         files = _files(store, [name] if store.fingerprint(name) else _matching(store, name))
-        rows = (None if settings.types else _as_ours(store, files)) or foreign(files, settings)
+        rows = (None if settings.types else _from_manifests(store, files)) or external_source(files, settings)
     return replace(rows, identity=store.identity(name))
 
 
@@ -40,7 +40,7 @@ def own_files(store: Store, folder: str, written: Manifest, entries: Sequence[En
     return RowSource(written.layout.columns, batches, sum(entry.rows for entry in entries), key=written.key)
 
 
-def foreign(files: Sequence[File], settings: FileReading) -> RowSource:
+def external_source(files: Sequence[File], settings: FileReading) -> RowSource:
     found = {FileName.of(file.name).format(settings.format) for file in files}
     if len(found) > 1:
         raise ConfigError(f"{files[0].store.label}: the files are of several formats: {', '.join(sorted(found))}.")
@@ -61,12 +61,12 @@ def _whole_set(store: Store, output: FileName, own: Manifest, settings: FileRead
                 f"lists. Publish it again, or read the files as they are with {output.stem}_*{output.suffix}."
             )
     if settings.types and own.files:
-        return foreign(_files(store, [output.beside(entry.name) for entry in own.files]), settings)
+        return external_source(_files(store, [output.beside(entry.name) for entry in own.files]), settings)
     return rows
 
 
-def _as_ours(store: Store, files: Sequence[File]) -> RowSource | None:
-    """With the types that they were written with, if manifests vouch for every one of them."""
+def _from_manifests(store: Store, files: Sequence[File]) -> RowSource | None:
+    """Read the files with the types in their manifests. None unless each file matches a manifest."""
     listed: dict[str, tuple[Manifest, Entry]] = {}
     for name in _manifests_of(store, files):
         if own := manifest.read(store, name, Manifest):
@@ -83,7 +83,7 @@ def _as_ours(store: Store, files: Sequence[File]) -> RowSource | None:
 
 
 def _manifests_of(store: Store, files: Sequence[File]) -> list[str]:
-    """A file's own, and those of the sets that its name could be a part of."""
+    """The manifests that may list these files, alone or in a split output."""
     names = [FileName.of(file.name) for file in files]
     possible = {
         replace(name, stem=name.stem[: end.start()]).manifest

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.engines.files.dates import SHORT_YEAR, as_iso
-from tieout.types.cells import Cells, Rewrite, each, unchanged
+from tieout.types.cells import Cells, CellTransform, each, unchanged
 from tieout.types.column import Column, Kind, Pair
 from tieout.types.equality import canonical
 from tieout.types.values import plain
@@ -25,7 +25,7 @@ _CLOCK = r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,9})?)?"
 class Spelling:
     kind: Kind
     fits: Callable[[Cells], bool]  # whether all of these do, given no NULLs
-    respell: Rewrite = unchanged
+    respell: CellTransform = unchanged
     loose: bool = False
 
 
@@ -46,7 +46,7 @@ def _real_days(pattern: str) -> Callable[[Cells], bool]:
     return fits
 
 
-def _canonical(kind: Kind) -> Rewrite:
+def _canonical(kind: Kind) -> CellTransform:
     return canonical(Pair(Column("", kind, loose=True), Column("", kind)), "source")
 
 

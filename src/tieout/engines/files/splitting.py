@@ -1,39 +1,42 @@
 """Dividing rows among files: by group, by number, or both."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby
+from itertools import groupby
 from operator import itemgetter
 from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from tieout.engines.files.rows import gathered, scratch_errors, scratch_file
+from tieout.engines.files.rows import gathered
+from tieout.engines.spill import Spill
 from tieout.errors import ConfigError
 
 MAX_FILES = 10_000
 _SORTED_BYTES = 16_000_000
 Group: TypeAlias = tuple[str | None, ...]
-Rows: TypeAlias = Iterable[pa.RecordBatch]
+BatchStream: TypeAlias = Iterable[pa.RecordBatch]
 
 
-def split(batches: Rows, by: Sequence[str], most: int | None) -> Iterator[tuple[Group, int | None, Rows]]:
+def split(
+    batches: BatchStream, by: Sequence[str], max_rows: int | None
+) -> Iterator[tuple[Group, int | None, BatchStream]]:
     """One file after another, each with its group and its page. Use up each before asking for the next."""
     count = 0
     for group, rows in _groups(batches, by) if by else [((), batches)]:
-        for page, some in _pages(rows, most) if most else [(None, rows)]:
+        for page, some in _pages(rows, max_rows) if max_rows else [(None, rows)]:
             _refuse_too_many(count := count + 1)
             yield group, page, some
 
 
-def _pages(batches: Rows, most: int) -> Iterator[tuple[int | None, Rows]]:
+def _pages(batches: BatchStream, max_rows: int) -> Iterator[tuple[int | None, BatchStream]]:
     def numbered() -> Iterator[tuple[int, pa.RecordBatch]]:
         done = 0
         for batch in batches:
-            _refuse_too_many(-(-(done + len(batch)) // most))
+            _refuse_too_many(-(-(done + len(batch)) // max_rows))
             while len(batch):
-                piece = batch[: most - done % most]
-                yield done // most, piece
+                piece = batch[: max_rows - done % max_rows]
+                yield done // max_rows, piece
                 done, batch = done + len(piece), batch[len(piece) :]
 
     page = None
@@ -43,23 +46,15 @@ def _pages(batches: Rows, most: int) -> Iterator[tuple[int | None, Rows]]:
         yield 0, ()
 
 
-def _groups(batches: Rows, by: Sequence[str]) -> Iterator[tuple[Group, Rows]]:
+def _groups(batches: BatchStream, by: Sequence[str]) -> Iterator[tuple[Group, BatchStream]]:
     """The rows wait on disk, so only one file is open at a time however many groups there are."""
-    remaining, pieces = iter(batches), dict[Group, list[int]]()
-    if (first := next(remaining, None)) is None:
-        return
-    with scratch_errors(), scratch_file() as file:
-        with pa.ipc.new_file(file, first.schema) as writer:
-            count = 0
-            for batch in map(pa.concat_batches, gathered(chain([first], remaining), _SORTED_BYTES)):
-                for group, piece in _sorted(batch, by):
-                    pieces.setdefault(group, []).append(count)
-                    _refuse_too_many(len(pieces))
-                    writer.write_batch(piece)
-                    count += 1
-        reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
-        for group, places in pieces.items():
-            yield group, map(reader.get_batch, places)
+    spill, pieces = Spill(), dict[Group, list[int]]()
+    for batch in map(pa.concat_batches, gathered(batches, _SORTED_BYTES)):
+        for group, piece in _sorted(batch, by):
+            pieces.setdefault(group, []).append(spill.append(piece))
+            _refuse_too_many(len(pieces))
+    for group, indices in pieces.items():
+        yield group, map(spill.__getitem__, indices)
 
 
 def _sorted(batch: pa.RecordBatch, by: Sequence[str]) -> Iterator[tuple[Group, pa.RecordBatch]]:

@@ -1,4 +1,4 @@
-"""All that files need of the place where they are kept. Names are relative, with '/' between folders."""
+"""A folder or a bucket, for data files and report pages. Names are relative, with '/' between folders."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -26,6 +26,8 @@ class Store(Protocol):
     def names(self, folder: str, deep: bool = False, start: str = "") -> list[str]:
         """The files of a folder whose names begin with `start`, sorted."""
 
+    def exists(self, name: str) -> bool: ...
+
     def fingerprint(self, name: str) -> str | None:
         """Changes whenever the content does. None if there is no such file."""
 
@@ -34,6 +36,9 @@ class Store(Protocol):
 
     def put(self, name: str, content: IO[bytes]) -> str:
         """The file appears whole or not at all. Gives its fingerprint."""
+
+    def write(self, name: str, content: bytes, media_type: str) -> None:
+        """A quicker `put`, for a file that can be made again: it has no fingerprint, and may not survive a crash."""
 
     def place(self, staged: str, name: str) -> str:
         """As `put`, from a file that is already in the store."""

@@ -1,4 +1,4 @@
-"""Opening a file's bytes or text, with the faults of its content put in words."""
+"""Opening a file's bytes or text, with clear errors for damaged content."""
 
 import gzip
 import io
@@ -11,7 +11,7 @@ from typing import IO, cast
 import pyarrow as pa
 
 from tieout.engines.files.store import Store
-from tieout.errors import ConfigError, TransientError
+from tieout.errors import ConfigError, TransientError, data_error, errors_at
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,11 @@ class File:
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
         try:
-            with self.store.open(self.name) as raw:
+            with errors_at(self.store.label), self.store.open(self.name) as raw:
                 try:
                     yield cast(IO[bytes], gzip.GzipFile(fileobj=raw, mode="rb")) if self.gzip else raw
                 except (gzip.BadGzipFile, EOFError, zlib.error, pa.ArrowException) as error:
-                    raise ConfigError(f"{self} is damaged, or is not what its name says. {error}") from None
+                    raise data_error(f"{self} is damaged, or is not what its name says. ", error, instead="") from None
         except ConfigError:
             self._refuse_if_changed()
             raise
@@ -52,4 +52,4 @@ class File:
 
     def _refuse_if_changed(self) -> None:
         if self.fingerprint and self.store.fingerprint(self.name) != self.fingerprint:
-            raise TransientError(f"{self} changed while it was being read. Run again.")
+            raise TransientError(f"{self} changed while it was being read. Run again.", place=self.store.label)

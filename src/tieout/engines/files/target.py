@@ -16,11 +16,12 @@ from tieout.engines.files.manifest import Entry, Layout, Manifest
 from tieout.engines.files.names import MAX_NAME_BYTES, WORK_FOLDER, FileName
 from tieout.engines.files.output import Output
 from tieout.engines.files.parquet_types import stored_as
-from tieout.engines.files.rows import RowSource, scratch_errors, scratch_file
+from tieout.engines.files.rows import RowSource
 from tieout.engines.files.splitting import split
 from tieout.engines.files.store import Store, content_hash
 from tieout.engines.files.streams import File
 from tieout.engines.protocols import DigestOf
+from tieout.engines.spill import scratch_file
 from tieout.engines.sql import staging_names
 from tieout.errors import ConfigError, RefusedError, TieoutError
 from tieout.model.staging import Digest, StagedTable, Staging, TargetState
@@ -79,7 +80,7 @@ class FileTarget:
             entries = [
                 self._stage(
                     f"{self._work}/{folder}/{number}",
-                    self.name.part(group, page),
+                    self.name.split_name(group, page),
                     layout,
                     rows,
                     dict(zip(by, group, strict=True)),
@@ -132,7 +133,7 @@ class FileTarget:
                 lengths.append(len(batch))
                 yield batch
 
-        with scratch_errors(), scratch_file() as file:
+        with scratch_file() as file:
             formats.write(layout, counted(), file)
             size, hashed = file.tell(), content_hash(file)
             return Entry(name, sum(lengths), size, hashed, self.store.put(staged, file), group)

@@ -1,6 +1,5 @@
 """Files on a disk. Each appears by a rename, after its bytes have reached the disk."""
 
-import errno
 import os
 import secrets
 import shutil
@@ -14,10 +13,9 @@ from filelock import FileLock, Timeout
 from tieout.config.address import Address
 from tieout.engines.files.names import WORK_FOLDER, inside
 from tieout.engines.files.store import MissingError, content_hash
-from tieout.errors import ConfigError, TransientError
+from tieout.errors import ConfigError, ErrorKind, TransientError, disk_error
 
 LOCK_WAIT_SECONDS = 60
-_MAY_PASS = {errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.EMFILE}
 
 
 class Folder:
@@ -37,6 +35,10 @@ class Folder:
             paths = [*tops, *(path for top in tops if deep for path in top.rglob("*"))]
             return sorted(path.relative_to(self.root).as_posix() for path in paths if path.is_file())
 
+    def exists(self, name: str) -> bool:
+        with self._errors(name):
+            return (self.root / name).is_file()
+
     def fingerprint(self, name: str) -> str | None:
         with suppress(MissingError), self.open(name) as file:
             return content_hash(file)
@@ -47,7 +49,7 @@ class Folder:
         path = self.root / name
         with self._errors(name):
             if len(path.name.encode()) > 255 or not path.exists():
-                raise MissingError(f"{self.label}: there is no file '{name}'.")
+                raise MissingError(f"{self.label}: there is no file '{name}'.", place=self.label)
             if not path.is_file():
                 raise ConfigError(f"{self.label}: '{name}' is not a file. For a folder's files, use '{name}/*.csv'.")
             with path.open("rb") as file:
@@ -55,6 +57,10 @@ class Folder:
 
     def put(self, name: str, content: IO[bytes]) -> str:
         return self._write(name, content, (self.root / name).parent)
+
+    def write(self, name: str, content: bytes, media_type: str) -> None:
+        with self._replacing(name, (self.root / name).parent) as file:
+            file.write(content)
 
     def place(self, staged: str, name: str) -> str:
         with self.open(staged) as content:
@@ -70,13 +76,14 @@ class Folder:
 
     @contextmanager
     def lock(self, name: str, holder: str) -> Iterator[Callable[[], None]]:
-        """The system frees it when its process ends. Its file must stay, so the whole folder shares one."""
+        """One file lock for the whole folder, as a lock file cannot safely be deleted. It ends with its process."""
         lock = FileLock((self.root / name).with_name("lock"), LOCK_WAIT_SECONDS)
         with self._errors(name):
             try:
                 lock.acquire()
             except Timeout:
-                raise TransientError(f"{self.label}: another run is publishing in this folder.") from None
+                message = f"{self.label}: another run is publishing in this folder."
+                raise TransientError(message, ErrorKind.LOCKED, place=self.label) from None
         try:
             yield lambda: None
         finally:
@@ -86,6 +93,14 @@ class Folder:
         """Nothing is held open."""
 
     def _write(self, name: str, content: IO[bytes], workplace: Path) -> str:
+        with self._replacing(name, workplace) as file:
+            shutil.copyfileobj(content, file, 2**20)
+            file.flush()
+            os.fsync(file.fileno())
+            return content_hash(content)
+
+    @contextmanager
+    def _replacing(self, name: str, workplace: Path) -> Iterator[IO[bytes]]:
         path, draft = self.root / name, workplace / f".tieout-{secrets.token_hex(8)}"
         with self._errors(name):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -93,18 +108,14 @@ class Folder:
                 with draft.open("xb") as file:
                     with suppress(FileNotFoundError):
                         shutil.copymode(path, draft)
-                    shutil.copyfileobj(content, file, 2**20)
-                    file.flush()
-                    os.fsync(file.fileno())
+                    yield file
                 draft.replace(path)
             finally:
                 draft.unlink(missing_ok=True)
-            return content_hash(content)
 
     @contextmanager
     def _errors(self, name: str) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            fault = TransientError if error.errno in _MAY_PASS else ConfigError
-            raise fault(f"{self.label}: cannot use '{name}': {error.strerror}.") from None
+            raise disk_error(error, f"{self.label}: cannot use '{name}': {error.strerror}.", self.label) from None

@@ -10,7 +10,7 @@ from typing import Any
 from tieout.config.address import Address
 from tieout.engines.hook.result import source_of
 from tieout.engines.protocols import Source, Target
-from tieout.errors import ConfigError, TieoutError, TransientError
+from tieout.errors import ConfigError, TieoutError, TransientError, kind_of
 from tieout.model.selection import Selection
 from tieout.model.staging import Destination
 
@@ -95,5 +95,9 @@ class HookEngine:
         except TieoutError:
             raise
         except Exception as error:
-            kind = TransientError if isinstance(error, ConnectionError | TimeoutError) else fault
-            raise kind(f"{self._address.label}: {type(error).__name__}: {self._address.scrub(str(error))}") from None
+            label, said = self._address.label, f"{self._address.label}: {type(error).__name__}"
+            message = f"{said}: {self._address.scrub(str(error))}"
+            if isinstance(error, ConnectionError | TimeoutError):
+                raise TransientError(message, kind_of(error), place=label) from None
+            summary = f"{said}, whose text is left out as it may quote a row." if fault is TieoutError else ""
+            raise fault(message, place=label, summary=summary) from None

@@ -22,7 +22,7 @@ _NAMED |= {"NUMBER|NUMERIC|DECIMAL": Kind.DECIMAL}
 _NANOSECOND_LENGTH = len("2024-05-01 08:10:00.123456789")
 
 
-class Values:
+class ColumnValues:
     def __init__(self, name: str, type_name: str, label: str) -> None:
         self._name, self._type_name, self._where = name, type_name.upper(), f"{label}: '{name}'"
         self._kinds: set[Kind] = set()

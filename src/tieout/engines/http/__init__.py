@@ -9,7 +9,7 @@ from tieout.engines.http.client import Client
 from tieout.engines.http.endpoint import Endpoint
 from tieout.engines.http.paging import all_records
 from tieout.engines.protocols import Source, Target
-from tieout.errors import ConfigError
+from tieout.errors import ConfigError, errors_at
 from tieout.model.selection import Selection
 from tieout.model.staging import Destination
 
@@ -32,7 +32,7 @@ class HttpEngine:
             raise ConfigError(f"{self._label}: an API's settings go under 'http', not 'file'.")
         settings = HttpRequest.model_validate(selection.options)
         where = f"{self._label} {selection.table.partition('?')[0]}"  # a query can hold a key
-        with closing(Client(self._endpoint, settings)) as client:
+        with errors_at(self._label), closing(Client(self._endpoint, settings)) as client:
             records = all_records(client, self._endpoint.url(selection.table, where), settings, where)
             source = source_of(records, where, settings.types)
         self._fetched.append((selection, source))

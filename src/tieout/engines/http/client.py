@@ -13,12 +13,12 @@ import httpx
 import tenacity
 
 from tieout.config.http import HttpRequest
-from tieout.engines.http.endpoint import Endpoint, checked
-from tieout.errors import ConfigError, TieoutError, TransientError
+from tieout.engines.http.endpoint import Endpoint, valid_headers
+from tieout.errors import ConfigError, ErrorKind, TieoutError, TransientError, error_of_kind
 
 MAX_REDIRECTS = 5
 _TRANSIENT = {408, 425, 429, 500, 502, 503, 504}
-# Other packings can unfold to gigabytes in one step, before the size is looked at.
+# Other compressions can expand to gigabytes in one step, before the size is looked at.
 _HEADERS = {"accept": "application/json", "accept-encoding": "gzip", "user-agent": "tieout"}
 _ADVICE = {401: "Check the connection's login.", 403: "Check the connection's login.", 404: "Check the path."}
 
@@ -38,7 +38,7 @@ class _BusyError(TransientError):
 class Client:
     def __init__(self, endpoint: Endpoint, settings: HttpRequest) -> None:
         self._endpoint, self._settings = endpoint, settings
-        self._own_headers = _HEADERS | checked(settings.headers, "http.headers") | dict(endpoint.headers)
+        self._own_headers = _HEADERS | valid_headers(settings.headers, "http.headers") | dict(endpoint.headers)
         try:
             trusted = ssl.create_default_context(cafile=endpoint.authorities) if endpoint.authorities else True
         except OSError as error:
@@ -72,16 +72,17 @@ class Client:
                     _refuse_failure(response, where)
                     return Reply(url, self._body(response, deadline, where), response.links.get("next", {}).get("url"))
                 url = url.join(response.headers["location"])
-        raise TieoutError(f"{where}: the API redirected over {MAX_REDIRECTS} times.")
+        raise TieoutError(f"{where}: the API redirected over {MAX_REDIRECTS} times.", ErrorKind.SETUP)
 
     def _request(self, url: httpx.URL, where: str) -> httpx.Request:
         """Only the connection's own host gets its login, headers and parameters."""
-        if self._endpoint.is_home(url):
+        if self._endpoint.is_own_host(url):
             absent = {name: value for name, value in self._endpoint.params.items() if name not in url.params}
             return httpx.Request("GET", url.copy_merge_params(absent) if absent else url, headers=self._own_headers)
         if url.scheme not in ("https", self._endpoint.base.scheme):
             raise TieoutError(
-                f"{where}: the API leads from {self._endpoint.base.scheme} to {url.scheme}: not followed."
+                f"{where}: the API leads from {self._endpoint.base.scheme} to {url.scheme}: not followed.",
+                ErrorKind.SETUP,
             )
         if (host := url.netloc.decode()) not in self._settings.other_hosts:
             raise ConfigError(f"{where}: the API leads to another host. To follow, add '{host}' to http.other_hosts.")
@@ -92,7 +93,7 @@ class Client:
 
     def _body(self, response: httpx.Response, deadline: float, where: str) -> bytes:
         if response.headers.get("content-encoding", "identity").lower() not in ("identity", "gzip"):
-            raise TieoutError(f"{where}: the reply is packed in a way that was not asked for.")
+            raise TieoutError(f"{where}: the reply is packed in a way that was not asked for.", ErrorKind.SETUP)
         body, limit = bytearray(), self._settings.max_reply
         for chunk in response.iter_bytes():
             body += chunk
@@ -110,11 +111,12 @@ def _refuse_failure(response: httpx.Response, where: str) -> None:
         seconds = _retry_after(response.headers.get("retry-after", ""))
         raise _BusyError(f"{said}, and asks for a wait of {seconds:,.0f} s." if seconds else f"{said}.", seconds)
     if not response.is_success:
-        raise TieoutError(f"{said}. {_ADVICE.get(status, '')}".rstrip())
+        kind = ErrorKind.PERMISSION if status in (401, 403) else ErrorKind.SETUP
+        raise TieoutError(f"{said}. {_ADVICE.get(status, '')}".rstrip(), kind)
 
 
 def _retry_after(header: str) -> float:
-    """It gives seconds or a date."""
+    """The seconds to wait. The header holds seconds or a date."""
     with suppress(ValueError, OverflowError):
         moment = parsedate_tz(header)
         return max(0, mktime_tz(moment) - time.time() if moment else float(int(header)))
@@ -126,14 +128,18 @@ def _explained(where: str) -> Iterator[None]:
     try:
         yield
     except httpx.TimeoutException:
-        raise TransientError(f"{where}: the API did not answer in time. The setting is http.timeout.") from None
+        raise TransientError(
+            f"{where}: the API did not answer in time. The setting is http.timeout.", ErrorKind.TIMEOUT
+        ) from None
     except httpx.ConnectError as error:
-        fault = TieoutError if "CERTIFICATE_VERIFY_FAILED" in str(error) else TransientError
-        raise fault(f"{where}: cannot connect: {error}") from None
+        kind = ErrorKind.SETUP if "CERTIFICATE_VERIFY_FAILED" in str(error) else ErrorKind.NETWORK
+        raise error_of_kind(kind, f"{where}: cannot connect: {error}") from None
     except httpx.RequestError as error:
-        raise TransientError(f"{where}: the reply broke off or was garbled ({type(error).__name__}).") from None
+        raise TransientError(
+            f"{where}: the reply broke off or was garbled ({type(error).__name__}).", ErrorKind.NETWORK
+        ) from None
     except httpx.InvalidURL:
-        raise TieoutError(f"{where}: the API redirects to something that is not a URL.") from None
+        raise TieoutError(f"{where}: the API redirects to something that is not a URL.", ErrorKind.SETUP) from None
 
 
 @contextmanager

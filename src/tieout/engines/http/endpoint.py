@@ -38,7 +38,7 @@ class Endpoint:
             raise ConfigError(f"{address.label}: certificates are always checked. Set 'verify' to the CA's file.")
         params = {name: str(value) for name, value in sections[1].items()}
         return cls(
-            _base(address), checked(headers, address.label), params, None if verify.lower() == "true" else verify
+            _base(address), valid_headers(headers, address.label), params, None if verify.lower() == "true" else verify
         )
 
     def url(self, path: str, where: str) -> httpx.URL:
@@ -50,7 +50,7 @@ class Endpoint:
         except httpx.InvalidURL:
             raise ConfigError(f"{where}: this is not a path that a URL can hold.") from None
 
-    def is_home(self, url: httpx.URL) -> bool:
+    def is_own_host(self, url: httpx.URL) -> bool:
         """The connection's own scheme, host and port, or their plain upgrade to HTTPS."""
         is_upgrade = url.scheme == "https" and url.port is None
         return (url.host, url.port) == (self.base.host, self.base.port) and (
@@ -58,8 +58,8 @@ class Endpoint:
         )
 
 
-def checked(headers: Mapping[str, object], where: str) -> dict[str, str]:
-    """The HTTP library would refuse the same headers, but quote their values as it did."""
+def valid_headers(headers: Mapping[str, object], where: str) -> dict[str, str]:
+    """Refuse invalid headers here, as the HTTP library's own error would quote their values."""
     found = {name.lower(): str(value).strip() for name, value in headers.items()}
     if not all(re.fullmatch(r"[\w.-]+", name, re.ASCII) and re.fullmatch(r"[ -~]*", found[name]) for name in found):
         raise ConfigError(f"{where}: a header holds a line break, or a character that HTTP does not allow there.")

@@ -10,12 +10,12 @@ import xxhash
 from tieout.config.http import HttpRequest, Paging
 from tieout.engines.files.records import records_in
 from tieout.engines.http.client import Client, Reply
-from tieout.errors import ConfigError, TieoutError, TransientError
+from tieout.errors import ConfigError, ErrorKind, TieoutError, TransientError
 
 
 def all_records(client: Client, first: httpx.URL, settings: HttpRequest, where: str) -> Iterator[msgspec.Raw]:
     paging, count, total = settings.paging, 0, None
-    url = _counted(first, paging, 0, 0) if paging.by in ("page", "offset") else first
+    url = _numbered_page(first, paging, 0, 0) if paging.by in ("page", "offset") else first
     seen: set[int] = set()
     for page in range(1, settings.max_pages + 1):
         place = where if page == 1 else f"{where}, page {page}"
@@ -31,9 +31,9 @@ def all_records(client: Client, first: httpx.URL, settings: HttpRequest, where: 
         yield from records
         if paging.by in ("page", "offset"):
             is_last = not records or str(count) == total
-            following = None if is_last else _counted(first, paging, page, count)
+            following = None if is_last else _numbered_page(first, paging, page, count)
         else:
-            following = _named(first, paging, reply, place)
+            following = _linked_page(first, paging, reply, place)
         if following is None:
             break
         url = following
@@ -43,12 +43,12 @@ def all_records(client: Client, first: httpx.URL, settings: HttpRequest, where: 
         raise TransientError(f"{where}: the API announced {total} records, and its pages hold {count}.")
 
 
-def _counted(first: httpx.URL, paging: Paging, pages: int, records: int) -> httpx.URL:
+def _numbered_page(first: httpx.URL, paging: Paging, pages: int, records: int) -> httpx.URL:
     position = paging.first_page + pages if paging.by == "page" else records
     return first.copy_set_param(paging.parameter or paging.by, position)
 
 
-def _named(first: httpx.URL, paging: Paging, reply: Reply, place: str) -> httpx.URL | None:
+def _linked_page(first: httpx.URL, paging: Paging, reply: Reply, place: str) -> httpx.URL | None:
     if not (named := _scalar(reply, paging.next, place) if paging.next else reply.next_link):
         return None
     try:
@@ -56,7 +56,7 @@ def _named(first: httpx.URL, paging: Paging, reply: Reply, place: str) -> httpx.
             reply.url.join(named) if paging.by == "link" else first.copy_set_param(paging.parameter or "cursor", named)
         )
     except httpx.InvalidURL:
-        raise TieoutError(f"{place}: its next {paging.by} does not make a URL.") from None
+        raise TieoutError(f"{place}: its next {paging.by} does not make a URL.", ErrorKind.SETUP) from None
 
 
 def _scalar(reply: Reply, path: str, place: str) -> str | None:

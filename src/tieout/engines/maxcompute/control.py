@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tieout.engines.maxcompute.project import PREFIX, Project, quote
+from tieout.engines.maxcompute.project import PREFIX, MaxComputeProject, quote
 from tieout.model.staging import TargetState
 
 NAME = f"{PREFIX}control"
@@ -13,12 +13,12 @@ _CREATE = (
 
 
 @dataclass(frozen=True)
-class Control:
-    project: Project
+class MaxComputeControl:
+    project: MaxComputeProject
     target: str
 
     def read(self) -> tuple[TargetState, bool]:
-        """The position, and whether its run got to the end of publishing."""
+        """The target's state, and whether its last run finished publishing."""
         table = self.project.table(NAME)
         with self.project.errors():
             if table and table.exist_partition(self._partition):
@@ -26,7 +26,7 @@ class Control:
                     return TargetState(record["generation"], record["run_id"]), record["finished"]
         return TargetState(), False
 
-    def write(self, position: TargetState, finished: bool) -> None:
+    def write(self, state: TargetState, finished: bool) -> None:
         if not (table := self.project.table(NAME)):
             self.project.execute(_CREATE)
             table = self.project.table(NAME)
@@ -34,7 +34,7 @@ class Control:
             self.project.errors(),
             table.open_writer(self._partition, create_partition=True, overwrite=True, reopen=True) as writer,
         ):
-            writer.write([[position.generation, position.run_id, finished]])
+            writer.write([[state.generation, state.run_id, finished]])
 
     @property
     def _partition(self) -> str:

@@ -1,7 +1,7 @@
 """A MaxCompute project as an engine."""
 
 from tieout.config.address import Address
-from tieout.engines.maxcompute.project import PREFIX, Project
+from tieout.engines.maxcompute.project import PREFIX, MaxComputeProject
 from tieout.engines.maxcompute.source import TableSource
 from tieout.engines.maxcompute.target import TableTarget
 from tieout.errors import ConfigError, suggestion
@@ -11,7 +11,7 @@ from tieout.model.staging import Destination
 
 class MaxComputeEngine:
     def __init__(self, address: Address) -> None:
-        self._project = Project(address)
+        self._project = MaxComputeProject(address)
 
     def tables(self, schema: str | None = None) -> list[str]:
         if schema:

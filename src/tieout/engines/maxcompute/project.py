@@ -9,12 +9,18 @@ import odps
 from odps import errors
 
 from tieout.config.address import Address
-from tieout.errors import ConfigError, TieoutError, TransientError
+from tieout.errors import ConfigError, ErrorKind, TieoutError, TransientError
 
 PREFIX = "tieout_"  # a table's name starts with a letter
 # The first four are the extras of Airflow's own MaxCompute connection.
 _OPTIONS = {"access_key_id", "access_key_secret", "project", "endpoint", "tunnel_endpoint", "schema"}
 _HINTS = {"odps.sql.type.system.odps2": "true", "odps.sql.decimal.odps2": "true"}
+_KINDS = {
+    (errors.NoPermission, errors.Unauthorized, errors.SignatureNotMatch): ErrorKind.PERMISSION,
+    (errors.NoSuchObject, errors.ParseError): ErrorKind.SETUP,
+    (OSError,): ErrorKind.NETWORK,
+    (OverflowError, ValueError): ErrorKind.DATA,
+}
 
 
 def quote(name: str) -> str:
@@ -23,7 +29,7 @@ def quote(name: str) -> str:
     return f"`{name.lower()}`"
 
 
-class Project:
+class MaxComputeProject:
     def __init__(self, address: Address) -> None:
         self.label, self._address = address.label, address
         given = address.known_options(_OPTIONS)
@@ -72,7 +78,8 @@ class Project:
     def errors(self) -> Iterator[None]:
         try:
             yield
-        except (errors.BaseODPSError, OSError, OverflowError, ValueError) as error:  # the last two: unreadable values
-            is_transient = isinstance(error, errors.InternalServerError | OSError)
+        except (errors.BaseODPSError, OSError, OverflowError, ValueError) as error:
+            kind = next((kind for known, kind in _KINDS.items() if isinstance(error, known)), ErrorKind.OTHER)
+            fault = TransientError if isinstance(error, errors.InternalServerError | OSError) else TieoutError
             said = self._address.scrub(str(error).replace(self._secret, "***"))
-            raise (TransientError if is_transient else TieoutError)(f"{self.label}: {said}") from None
+            raise fault(f"{self.label}: {said}", kind, place=self.label) from None

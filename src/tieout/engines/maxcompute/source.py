@@ -10,14 +10,14 @@ import pyarrow as pa
 from tieout.engines.batches import fetched, text_batch
 from tieout.engines.files.rows import RowSource
 from tieout.engines.maxcompute import types
-from tieout.engines.maxcompute.project import Project
+from tieout.engines.maxcompute.project import MaxComputeProject
 from tieout.model.selection import Filter
 from tieout.types.column import Column, Kind, require
 
 
 @dataclass(frozen=True)
 class Download:
-    project: Project
+    project: MaxComputeProject
     table: Any
     columns: tuple[Column, ...]
     filters: tuple[Filter, ...] = ()  # they only spare the reading of other partitions
@@ -50,7 +50,7 @@ class TableSource(RowSource):
     batches: Download
 
     @classmethod
-    def of(cls, project: Project, table: Any) -> Self:
+    def of(cls, project: MaxComputeProject, table: Any) -> Self:
         columns = tuple(
             replace(types.column(column.name, column.type.name), nullable=column.nullable is not False)
             for column in table.table_schema.columns

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from tieout.engines import guards
 from tieout.engines.maxcompute import types
-from tieout.engines.maxcompute.control import Control
-from tieout.engines.maxcompute.project import PREFIX, Project, quote
+from tieout.engines.maxcompute.control import MaxComputeControl
+from tieout.engines.maxcompute.project import PREFIX, MaxComputeProject, quote
 from tieout.engines.maxcompute.source import TableSource
 from tieout.engines.protocols import DigestOf
 from tieout.engines.sql import staging_names
@@ -23,10 +23,10 @@ class TableTarget:
     key: tuple[str, ...] = ()
     sizes_decimals = True
 
-    def __init__(self, project: Project, destination: Destination) -> None:
+    def __init__(self, project: MaxComputeProject, destination: Destination) -> None:
         self._project, self._name = project, destination.table.lower()
         self._partition = str(destination.options.get("partition") or "").lower()
-        self._control = Control(project, self._name)
+        self._control = MaxComputeControl(project, self._name)
         if destination.staging_schema:
             raise ConfigError(f"{project.label}: in MaxCompute, staging is beside the target. Remove 'staging_schema'.")
         table = project.table(self._name)

@@ -1,4 +1,4 @@
-"""Logging in through mssql-python, and sorting its errors."""
+"""Logging in through mssql-python, and classifying its errors."""
 
 import re
 from typing import Any
@@ -7,7 +7,7 @@ import mssql_python
 
 from tieout.config.address import Address
 from tieout.engines.sql.session import CONNECT_SECONDS
-from tieout.errors import ConfigError, RejectedError, TieoutError, TransientError, suggestion
+from tieout.errors import ConfigError, ErrorKind, RejectedError, TieoutError, error_of_kind, suggestion
 
 _OPTIONS = (
     "Encrypt",
@@ -20,8 +20,16 @@ _OPTIONS = (
     "ApplicationIntent",
     "MultiSubnetFailover",
 )
-# Lost transport, killed, full disk or log, deadlock, lock timeout, DDL under a snapshot, shutdown, Azure's failovers.
-_TRANSIENT = {233, 596, 1105, 9002, 1205, 1222, 3961, 6005, 10928, 10929, 40197, 40501, 40613, 49918, 49919, 49920}
+_KINDS = {  # by error number, or by the start of the SQLSTATE
+    (1222,): ErrorKind.LOCKED,
+    (1105, 9002): ErrorKind.DISK_FULL,
+    (229, 230, 262, 916, 18456, "28"): ErrorKind.PERMISSION,
+    (102, 156, 207, 208, 4060, "42S"): ErrorKind.SETUP,
+    ("HYT",): ErrorKind.TIMEOUT,
+    (233, 6005, "08"): ErrorKind.NETWORK,
+    # Killed, deadlock, DDL under a snapshot, Azure's failovers.
+    (596, 1205, 3961, 10928, 10929, 40197, 40501, 40613, 49918, 49919, 49920, "40"): ErrorKind.TRANSIENT,
+}
 # Conversions and overflows, NULL, a constraint, a key too long, duplicates, truncation, a trigger's rollback.
 _REJECTED = {220, 232, 235, 241, 242, 244, 245, 248, 293, 295, 8114, 8115, 8169, 515, 547, 1946, 2601, 2627, 2628}
 _REJECTED |= {8152, 3609, 6522, 13609, *range(9400, 9466)}  # and text that is no hierarchyid, JSON or XML
@@ -65,7 +73,9 @@ def explain(error: Exception) -> TieoutError | None:
     state, number = getattr(error, "sqlstate", None) or "", getattr(error, "native_error", None)
     if number in _REJECTED or state.startswith(("22", "23")):
         return RejectedError(message)
+    if (number or 0) >= 50_000:  # THROW or RAISERROR
+        return TieoutError(message, ErrorKind.DATA)
+    kind = next((kind for codes, kind in _KINDS.items() if {number, state[:2], state[:3]} & {*codes}), ErrorKind.OTHER)
     if advice := next((advice for sign, advice in _ADVICE.items() if sign in message), None):
-        return TieoutError(f"{message.rstrip('. ')}. {advice}.")
-    is_transient = number in _TRANSIENT or state.startswith(("08", "40", "HYT"))
-    return (TransientError if is_transient else TieoutError)(message)
+        return TieoutError(f"{message.rstrip('. ')}. {advice}.", ErrorKind.SETUP if not number else kind)
+    return error_of_kind(kind, message)

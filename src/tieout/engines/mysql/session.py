@@ -15,14 +15,11 @@ from tieout.engines.batches import fetched
 from tieout.engines.mysql import rows, types
 from tieout.engines.mysql.wire import Wire
 from tieout.engines.sql.session import Answer, Reference, Session, Table, TableName, lock_seconds, staged_alias
-from tieout.errors import ConfigError, RejectedError, TieoutError, TransientError
+from tieout.error_codes import mysql_kind
+from tieout.errors import ConfigError, ErrorKind, RejectedError, TieoutError, TransientError, error_of_kind
 from tieout.model.selection import Figure
 from tieout.types.column import Column, Kind
 
-# Full disk, too many connections, shutdown, network, locks, deadlock, killed, cannot connect, connection lost.
-_TRANSIENT = {1021, 1114, 1040, 1053, 1158, 1159, 1160, 1161, 1205, 1213, 1317, 1927, 2002, 2003, 2006, 2013, 4031}
-# NULL, duplicate, range, cut, bad date or text, no default, too long, foreign key, signal, bad JSON, CHECK.
-_REJECTED = {1048, 1138, 1062, 1264, 1265, 1292, 1366, 1367, 1364, 1406, 1416, 1451, 1452, 1644, 3140, 3819, 4025}
 _SYNONYMS = {"integer": "int", "boolean": "tinyint(1)", "bool": "tinyint(1)", "real": "double"}
 
 _TABLE = """SELECT t.table_schema, t.table_name, t.table_rows, coalesce(e.transactions, 'NO'),
@@ -72,20 +69,21 @@ class MySqlSession(Session):
 
     def abort(self) -> None:
         with suppress(AttributeError):  # still connecting, which has its own limit
-            self._wire.line.cut()
+            self._wire.socket.cut()
 
     def explain(self, error: Exception) -> TieoutError | None:
         if isinstance(error, TimeoutError):
-            return TransientError("the server did not answer in time")
+            return TransientError("the server did not answer in time", ErrorKind.TIMEOUT)
         if isinstance(error, OSError):
-            return (TransientError if isinstance(error, ConnectionError) else TieoutError)(str(error))
+            return error_of_kind(
+                ErrorKind.NETWORK if isinstance(error, ConnectionError) else ErrorKind.SETUP, str(error)
+            )
         if not isinstance(error, MySQLError):
             return None
-        code, message = error.args[0], str(error.args[-1])
-        if code in _REJECTED:
-            return RejectedError(message)
-        is_transient = code in _TRANSIENT and not isinstance(error.__cause__, ssl.SSLError)
-        return (TransientError if is_transient else TieoutError)(message)
+        kind = ErrorKind.SETUP if isinstance(error.__cause__, ssl.SSLError) else mysql_kind(error)
+        return error_of_kind(
+            kind, str(error.args[-1]), otherwise=RejectedError if kind is ErrorKind.DATA else TieoutError
+        )
 
     def run(self, sql: str) -> Answer:
         cursor = self._wire.query(sql.encode())

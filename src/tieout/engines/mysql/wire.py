@@ -57,7 +57,7 @@ class Wire:
         except Exception:
             self._loop.close()
             raise
-        self.line = SocketHandle(self.connection._transport.get_extra_info("socket").fileno())
+        self.socket = SocketHandle(self.connection._transport.get_extra_info("socket").fileno())
 
     async def _connect(self, address: Address) -> _Connection:
         connection = _Connection(  # type: ignore[no-untyped-call]
@@ -106,11 +106,11 @@ class Wire:
                 self.wait(asyncio.wait_for(self.connection.ensure_closed(), _GOODBYE_SECONDS))
         with suppress(Exception):
             self.connection.close()
-            self.line.cut()
+            self.socket.cut()
             for task in asyncio.all_tasks(self._loop):  # a signal leaves its call unfinished
                 task.cancel()
             self.wait(asyncio.sleep(0))
-        self.line.close()
+        self.socket.close()
         self._loop.close()
 
 

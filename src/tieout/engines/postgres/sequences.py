@@ -16,7 +16,7 @@ WHERE highest <= {last} AND coalesce(highest > pg_sequence_last_value({sequence}
 
 
 def advance(session: Session, table: Table) -> None:
-    """Never backwards: a number that was given out may live on elsewhere."""
+    """Move sequences forward, never back: a number that was given out may be in use elsewhere."""
     name = session.qualified(table.name)
     numbered = {column.name for column in table.columns if column.automatic and column.kind is Kind.INTEGER}
     for column, sequence, first, last in session.execute(_SEQUENCES.format(session.literal(name))) if numbered else ():

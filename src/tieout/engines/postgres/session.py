@@ -13,7 +13,8 @@ from tieout.engines.postgres import sequences, spellings, types
 from tieout.engines.postgres.copy import copy_in, copy_out
 from tieout.engines.sql.session import CONNECT_SECONDS, Answer, Reference, Session, Table, TableName, lock_seconds
 from tieout.engines.sql.timeouts import SocketHandle
-from tieout.errors import ConfigError, RejectedError, TieoutError, TransientError
+from tieout.error_codes import postgres_kind
+from tieout.errors import ConfigError, ErrorKind, RejectedError, TieoutError, TransientError, error_of_kind
 from tieout.model.selection import Figure
 from tieout.types.column import Column, Kind, Pair
 
@@ -30,8 +31,6 @@ _SETTINGS = {
     "tcp_keepalives_interval": "10",
     "jit": "off",  # compiling a profile of many columns takes longer than running it
 }
-_TRANSIENT_STATES = ("08", "40", "53", "57", "58", "55P03")
-_LASTING_LOGIN_FAULTS = ("authentication failed", "does not exist", "no password supplied", "pg_hba.conf", "permission")
 
 _IDENTITY = "concat_ws('/', extract(epoch FROM pg_postmaster_start_time()), current_database(), c.oid)"
 _LOCKED = """WITH held AS (SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'relation')
@@ -67,7 +66,7 @@ class PostgresSession(Session):
     def __init__(self, address: Address, write: bool = False) -> None:
         super().__init__(address)
         self._write = write
-        self._line: SocketHandle | None = None
+        self._socket: SocketHandle | None = None
         given = address.known_options({option.keyword.decode() for option in psycopg.pq.Conninfo.get_defaults()})
         login = {"host": address.host, "port": address.port, "user": address.user, "password": address.password}
         self._options: dict[str, Any] = {
@@ -82,32 +81,33 @@ class PostgresSession(Session):
         with self.errors():
             self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **self._options)
         settings = _SETTINGS | {"lock_timeout": f"{lock_seconds()}s"}
-        self._line = SocketHandle(self._connection.fileno())
+        self._socket = SocketHandle(self._connection.fileno())
         self.execute("SELECT " + ", ".join(f"set_config('{name}', '{to}', false)" for name, to in settings.items()))
         with suppress(TieoutError):  # ends the statement of a client that is gone; not before 14, nor on Windows
             self.execute("SET client_connection_check_interval = '1s'")
 
     def close(self) -> None:
         self._connection.close()
-        if self._line:
-            self._line.close()
+        if self._socket:
+            self._socket.close()
 
     def abort(self) -> None:
-        if self._line:
-            self._line.cut()
+        if self._socket:
+            self._socket.cut()
 
     def explain(self, error: Exception) -> TieoutError | None:
         if not isinstance(error, psycopg.Error):
             return None
-        state, message = error.sqlstate or "", error.diag.message_primary or str(error).partition("\n")[0]
-        if state.startswith(("22", "23", "P0")):
-            return RejectedError(f"{message}. {error.diag.message_detail or ''}")
-        if "could not extend file" in message:  # a quota has no state of its own
-            return TransientError(message)
-        if state.startswith(_TRANSIENT_STATES) or (not state and isinstance(error, psycopg.OperationalError)):
-            lasting = not state and any(fault in message for fault in _LASTING_LOGIN_FAULTS)
-            return (TieoutError if lasting else TransientError)(message.removeprefix("connection failed: "))
-        return TieoutError(message)
+        diag = error.diag
+        message = (diag.message_primary or str(error).partition("\n")[0]).removeprefix("connection failed: ")
+        kind = postgres_kind(error) if diag.sqlstate or isinstance(error, psycopg.OperationalError) else ErrorKind.OTHER
+        if kind is ErrorKind.DATA:
+            return RejectedError(f"{message}. {diag.message_detail or ''}")
+        explained = error_of_kind(kind, message)
+        # A function can raise any state with any text, or build SQL from a value. A lock wait has a context too.
+        if diag.source_function == "exec_stmt_raise" or (diag.context and not isinstance(explained, TransientError)):
+            explained.kind = ErrorKind.DATA
+        return explained
 
     def run(self, sql: str) -> Answer:
         # The binary protocol takes one statement, so a reader cannot commit and go on to write.

@@ -1,4 +1,4 @@
-"""An S3 client from an address, and its errors sorted into ours."""
+"""An S3 client from an address, and its errors as ours."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,11 +11,11 @@ from botocore.config import Config
 
 from tieout.config.address import Address
 from tieout.engines.files.store import MissingError
-from tieout.errors import ConfigError, TransientError
+from tieout.errors import ConfigError, ErrorKind, TransientError, error_of_kind
 
 _KEYS = ("aws_access_key_id", "aws_secret_access_key", "aws_session_token")
 _OPTIONS = {*_KEYS, "endpoint_url", "region_name", "profile_name", "verify", "config_kwargs", "role_arn"}
-_MAY_PASS = {"RequestTimeout", "SlowDown", "ExpiredToken", "OperationAborted"}
+_TRANSIENT = {"RequestTimeout", "SlowDown", "ExpiredToken", "OperationAborted"}
 _NETWORK = (
     exceptions.ConnectionError,
     exceptions.HTTPClientError,
@@ -25,7 +25,7 @@ _NETWORK = (
 
 
 class LostRaceError(TransientError):
-    """A conditional request found the object otherwise than it expected."""
+    """A conditional request failed, because someone else changed the object."""
 
 
 def new_client(address: Address) -> Any:
@@ -46,7 +46,7 @@ def new_client(address: Address) -> Any:
             config=Config(**config),
         )
     except (exceptions.BotoCoreError, ValueError, TypeError) as error:
-        raise ConfigError(f"{address.label}: {_said(address, error)}") from None
+        raise ConfigError(f"{address.label}: {_scrubbed(address, error)}") from None
 
 
 @contextmanager
@@ -58,18 +58,21 @@ def errors(address: Address, name: str) -> Iterator[None]:
         code = error.response.get("Error", {}).get("Code")
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
         if code in ("404", "NoSuchKey"):
-            raise MissingError(f"{address.label}: there is no file '{name}'.") from None
+            raise MissingError(f"{address.label}: there is no file '{name}'.", place=address.label) from None
         if status in (409, 412):
-            raise LostRaceError(f"{where} was changed by someone else just now.") from None
-        fault = TransientError if status >= 500 or status == 429 or code in _MAY_PASS else ConfigError
+            raise LostRaceError(f"{where} was changed by someone else just now.", place=address.label) from None
+        kind = ErrorKind.PERMISSION if status in (401, 403) else ErrorKind.SETUP
+        if status >= 500 or status == 429 or code in _TRANSIENT:
+            kind = ErrorKind.DISK_FULL if status == 507 else ErrorKind.TRANSIENT
         hint = " Check the keys, and that they may list the bucket." if status == 403 else ""
-        raise fault(f"{where}: {_said(address, error)}{hint}") from None
+        raise error_of_kind(kind, f"{where}: {_scrubbed(address, error)}{hint}", address.label, ConfigError) from None
     except (exceptions.BotoCoreError, RetriesExceededError) as error:
-        may_pass = isinstance(error, _NETWORK) and not isinstance(error, exceptions.SSLError)
-        raise (TransientError if may_pass else ConfigError)(f"{where}: {_said(address, error)}") from None
+        is_network = isinstance(error, _NETWORK) and not isinstance(error, exceptions.SSLError)
+        kind = ErrorKind.NETWORK if is_network else ErrorKind.SETUP
+        raise error_of_kind(kind, f"{where}: {_scrubbed(address, error)}", address.label, ConfigError) from None
 
 
-def _said(address: Address, error: Exception) -> str:
+def _scrubbed(address: Address, error: Exception) -> str:
     text = address.scrub(str(error))
     for secret in filter(None, map(address.options.get, _KEYS[1:])):
         text = text.replace(str(secret), "***")

@@ -13,10 +13,10 @@ from boto3.s3.transfer import TransferConfig
 
 from tieout.config.address import Address
 from tieout.engines.files.names import inside
-from tieout.engines.files.rows import scratch_errors, scratch_file
 from tieout.engines.files.store import MissingError
 from tieout.engines.s3.client import LostRaceError, errors, new_client
-from tieout.errors import ConfigError, TieoutError, TransientError
+from tieout.engines.spill import scratch_file
+from tieout.errors import ConfigError, ErrorKind, TieoutError, TransientError, error_of_kind
 
 LEASE_SECONDS = 600
 _DELETES = 1000  # the most that one request takes
@@ -52,6 +52,9 @@ class Bucket:
             keys = [found["Key"] for page in pages for found in page.get("Contents", ())]
         return sorted(inner + key.removeprefix(at["Key"]) for key in keys if not key.endswith("/"))
 
+    def exists(self, name: str) -> bool:
+        return self.fingerprint(name) is not None
+
     def fingerprint(self, name: str) -> str | None:
         with suppress(MissingError):
             return self._tag(name)
@@ -60,7 +63,7 @@ class Bucket:
     @contextmanager
     def open(self, name: str) -> Iterator[IO[bytes]]:
         """Fetched whole, so that a slow reader does not outlast the connection."""
-        with scratch_errors(), scratch_file() as file:
+        with scratch_file() as file:
             with errors(self._address, name):
                 for block in self._client.get_object(**self._at(name))["Body"].iter_chunks(2**20):
                     file.write(block)
@@ -71,6 +74,10 @@ class Bucket:
         with errors(self._address, name):
             self._client.upload_fileobj(content, **self._at(name), ExtraArgs=_media_type(name), Config=_TRANSFER)
         return self._tag(name)
+
+    def write(self, name: str, content: bytes, media_type: str) -> None:
+        with errors(self._address, name):
+            self._client.put_object(**self._at(name), Body=content, ContentType=media_type)
 
     def place(self, staged: str, name: str) -> str:
         extra = {"MetadataDirective": "REPLACE", **_media_type(name)}
@@ -85,8 +92,9 @@ class Bucket:
             with errors(self._address, names[start]):
                 answer = self._client.delete_objects(Bucket=places[0]["Bucket"], Delete=keys)
             for fault in answer.get("Errors", ()):
-                error = ConfigError if fault["Code"] == "AccessDenied" else TransientError
-                raise error(f"{self.label}: cannot delete {fault['Key']}: {fault['Code']}.")
+                kind = ErrorKind.PERMISSION if fault["Code"] == "AccessDenied" else ErrorKind.TRANSIENT
+                message = f"{self.label}: cannot delete {fault['Key']}: {fault['Code']}."
+                raise error_of_kind(kind, message, self.label, ConfigError)
 
     @contextmanager
     def lock(self, name: str, holder: str) -> Iterator[Callable[[], None]]:
@@ -121,7 +129,9 @@ class Bucket:
                 return self._claim(name, holder, IfMatch=held["ETag"])
         raise TransientError(
             f"{self.label}: another run is publishing these files. "
-            f"If it was killed, its lock {name} runs out within {LEASE_SECONDS // 60} minutes."
+            f"If it was killed, its lock {name} runs out within {LEASE_SECONDS // 60} minutes.",
+            ErrorKind.LOCKED,
+            place=self.label,
         )
 
     def _claim(self, name: str, holder: str, **condition: str) -> str:

@@ -6,7 +6,7 @@ from tieout.config.address import Address
 from tieout.errors import ConfigError
 
 
-def located(address: Address, write: bool) -> Path:
+def database_path(address: Address, write: bool) -> Path:
     path = Path(address.database).resolve()
     if not (path.parent.is_dir() if write else path.is_file()):
         raise ConfigError(f"{address.label}: {path.parent if write else path} does not exist.")

@@ -14,12 +14,11 @@ from tieout.config.address import Address
 from tieout.engines.sql import staging_names
 from tieout.engines.sql.timeouts import Watchdog
 from tieout.engines.sql.timeouts import lock_seconds as lock_seconds
-from tieout.errors import ConfigError, TieoutError, TransientError
+from tieout.errors import ConfigError, ErrorKind, TieoutError, TransientError
 from tieout.model.selection import Figure
 from tieout.types.column import Column, Kind, Pair
 
 CONNECT_SECONDS = 15
-_LOCK_WAIT = re.compile("lock (wait )?timeout|database is locked|could not set lock", re.IGNORECASE)
 _QUOTED = r'"(?:[^"]|"")+"'
 _NAME = re.compile(rf'(?:({_QUOTED}|[^."]+)\.)?({_QUOTED}|.+)', re.DOTALL)
 
@@ -108,7 +107,7 @@ class Session(ABC):
 
     @abstractmethod
     def explain(self, error: Exception) -> TieoutError | None:
-        """A driver's error as one of ours, or None if it is not the driver's."""
+        """A driver's error as one of ours with its kind, or None if it is not the driver's."""
 
     @abstractmethod
     def run(self, sql: str) -> Answer:
@@ -166,7 +165,7 @@ class Session(ABC):
         return None
 
     def inspect(self, relation: str, columns: tuple[Column, ...]) -> tuple[Column, ...]:
-        """For an engine whose declared types may not be what its columns hold."""
+        """Correct the columns' kinds from their values, where declared types are not enforced."""
         return columns
 
     def can_profile(self, figure: Figure, column: Column) -> bool:
@@ -206,7 +205,7 @@ class Session(ABC):
         return f"UPDATE {target} SET {changes} FROM {staged} {s} WHERE {match}"
 
     def among(self, target: str, names: Sequence[str], staged: str, where: str) -> str:
-        """True of a target row whose values of `names` some staged row has."""
+        """A condition for the target rows that match a staged row on `names`."""
         return f"({', '.join(names)}) IN (SELECT {', '.join(names)} FROM {staged} {staged_alias(target)} WHERE {where})"
 
     def adopt_keys(self, target: str, staged: str, key: Sequence[Pair]) -> list[str]:
@@ -214,11 +213,11 @@ class Session(ABC):
         return []
 
     def verbatim(self, name: str) -> str:
-        """A column that ignores case, in a form that does not."""
+        """SQL that compares a case-insensitive column exactly."""
         return name
 
     def inherited(self, table: Table) -> str | None:
-        """True of the rows that show in the table but belong to another."""
+        """A condition for the rows that the table shows from its child tables."""
         return None
 
     def delete_where(self, target: str, condition: str) -> str:
@@ -243,7 +242,8 @@ class Session(ABC):
 
     @contextmanager
     def errors(self) -> Iterator[None]:
-        """Goes around each call of the driver, and bounds its time."""
+        """Wraps each call of the driver: limits its time, and turns its errors into ours."""
+        label = self.address.label
         try:
             with self.watch.call():
                 yield
@@ -254,15 +254,18 @@ class Session(ABC):
                 raise error.__cause__ from None
             if self.watch.expired:
                 raise TransientError(
-                    f"{self.address.label}: the server did not answer in time ({self.watch.seconds:,} s). It has hung, "
-                    "or is cut off. If one statement needs longer, raise TIEOUT_ANSWER_TIMEOUT."
+                    f"{label}: the server did not answer in time ({self.watch.seconds:,} s). It has hung, "
+                    "or is cut off. If one statement needs longer, raise TIEOUT_ANSWER_TIMEOUT.",
+                    ErrorKind.TIMEOUT,
+                    place=label,
                 ) from None
             if not (explained := self.explain(error)):
                 raise
             message = staging_names.with_cause(self.address.scrub(str(explained)))
-            if isinstance(explained, TransientError) and _LOCK_WAIT.search(message):
-                message += f". Another session held a lock for longer than TIEOUT_LOCK_TIMEOUT, {lock_seconds()} s."
-            raise type(explained)(f"{self.address.label}: {message}") from None
+            if explained.kind is ErrorKind.LOCKED:
+                limit = f"TIEOUT_LOCK_TIMEOUT, {lock_seconds()} s"
+                message = f"{message.rstrip('.')}. Another session held a lock for longer than {limit}."
+            raise type(explained)(f"{label}: {message}", explained.kind, place=label) from None
 
     def execute(self, *statements: str) -> Sequence[Sequence[Any]]:
         rows: Sequence[Sequence[Any]] = []

@@ -20,7 +20,7 @@ def new_name(target: str) -> str:
 
 
 def with_cause(message: str) -> str:
-    """A server's message, and if it misses a staging table, why that happens."""
+    """Add an explanation to a server's message about a missing staging table."""
     if not re.search(rf"{_STAGING.pattern}\W* does(n't| not) exist|no such table: {_STAGING.pattern}", message):
         return message
     return f"{message}. Staging is dropped when a later run publishes to its target, or after three days. Run again."

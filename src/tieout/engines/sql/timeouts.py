@@ -1,4 +1,4 @@
-"""How long a connection is waited for, and how a wait is ended from outside."""
+"""Timeouts for locks and statements, and aborting a call that exceeds them."""
 
 import os
 import socket

@@ -13,14 +13,14 @@ from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from tieout.config.address import Address
 from tieout.engines.batches import fetched
-from tieout.engines.sql.embedded import file_identity, located
+from tieout.engines.sql.embedded import database_path, file_identity
 from tieout.engines.sql.session import Answer, Reference, Session, Table, TableName, lock_seconds
 from tieout.engines.sqlite import rows, spellings, types
-from tieout.errors import RejectedError, TieoutError, TransientError
+from tieout.error_codes import sqlite_kind
+from tieout.errors import RejectedError, TieoutError, error_of_kind
 from tieout.model.selection import Figure
 from tieout.types.column import MOMENTS, Column, Kind, Pair
 
-_TRANSIENT = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR")
 _REPLACES = re.compile(r"on\s+conflict\s+replace", re.IGNORECASE)
 _REFERENCES = """SELECT NULL, m.name, f.id, f.on_delete, f."from",
   coalesce(f."to", (SELECT name FROM pragma_table_info(f."table") WHERE pk = f.seq + 1))
@@ -42,7 +42,7 @@ class SqliteSession(Session):
 
     def __init__(self, address: Address, write: bool) -> None:
         super().__init__(address)
-        self._path = located(address, write)
+        self._path = database_path(address, write)
         with self.errors():
             self._connection = sqlite3.connect(
                 f"{self._path.as_uri()}?mode={'rwc' if write else 'ro'}",
@@ -51,7 +51,7 @@ class SqliteSession(Session):
                 isolation_level=None,
                 check_same_thread=False,
             )
-        self._patiently = Retrying(
+        self._retrying = Retrying(
             retry=retry_if_exception(lambda error: _code(error) == "SQLITE_BUSY"),
             stop=stop_after_delay(lock_seconds()),
             wait=wait_fixed(0.01),
@@ -83,10 +83,8 @@ class SqliteSession(Session):
             return None
         if isinstance(error, sqlite3.IntegrityError | sqlite3.DataError):
             return RejectedError(str(error))
-        if _code(error) == "SQLITE_IOERR_WRITE":
-            return TransientError(f"{error} while writing. Is the disk full?")
-        is_transient = _code(error).startswith(_TRANSIENT)
-        return (TransientError if is_transient else TieoutError)(str(error).partition(" with text '")[0])
+        hint = " while writing. Is the disk full?" if _code(error) == "SQLITE_IOERR_WRITE" else ""
+        return error_of_kind(sqlite_kind(error), str(error).partition(" with text '")[0] + hint)
 
     def run(self, sql: str) -> Answer:
         cursor = self._cursor(sql)
@@ -96,7 +94,7 @@ class SqliteSession(Session):
         return fetched(self._cursor(sql).fetchmany, partial(rows.to_batch, columns))
 
     def _cursor(self, sql: str) -> sqlite3.Cursor:
-        return self._patiently(self._connection.execute, sql)
+        return self._retrying(self._connection.execute, sql)
 
     def insert(self, table: TableName, columns: Sequence[Column], batch: pa.RecordBatch) -> None:
         marks = ", ".join("?" * len(columns))
@@ -133,7 +131,7 @@ class SqliteSession(Session):
         return tuple(types.column(name, "" if declared == "BLOB" else declared) for _, name, declared, *_ in found)
 
     def inspect(self, relation: str, columns: tuple[Column, ...]) -> tuple[Column, ...]:
-        """The flags are distinct powers of two, so their distinct sum is their union."""
+        """Find what each column holds. The flags are powers of two, so their distinct sum is their union."""
         asked = ", ".join(f"sum(DISTINCT {types.holding(column, self.quote(column.name))})" for column in columns)
         (held,) = self.execute(f"SELECT {asked} FROM {relation}")
         return tuple(types.as_found(column, flags or 0) for column, flags in zip(columns, held, strict=True))

@@ -1,5 +1,6 @@
 """Finding a column's type from all of its values. What does not plainly fit a type stays text."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -9,26 +10,26 @@ import pyarrow.compute as pc
 from tieout.engines.files import spellings
 from tieout.engines.files.columns import column
 from tieout.engines.files.spellings import Spelling
-from tieout.errors import ConfigError
-from tieout.types.cells import Cells, Rewrite, places, unchanged
+from tieout.errors import ConfigError, data_error
+from tieout.types.cells import Cells, CellTransform, places, unchanged
 from tieout.types.column import AMOUNTS, MOMENTS, Column, Kind
 
 _SAMPLE = 32
 _BLANKS = " \t\u00a0"
 
 
-def bare(cells: Cells) -> Cells:
-    """Outside text, blanks around a value mean nothing, and an empty cell is NULL."""
-    trimmed = pc.utf8_trim(cells, _BLANKS)
-    empty = pc.equal(trimmed, "")
-    return pc.if_else(empty, None, trimmed) if empty.true_count else trimmed
+def trimmed(cells: Cells) -> Cells:
+    """Trim blanks, and make empty cells NULL, as for every type but text."""
+    cells = pc.utf8_trim(cells, _BLANKS)
+    empty = pc.equal(cells, "")
+    return pc.if_else(empty, None, cells) if empty.true_count else cells
 
 
-class Survey:
+class TypeInference:
     """Starts with every spelling as a candidate, and strikes out those that a value does not fit."""
 
     def __init__(
-        self, name: str, candidates: Sequence[Spelling], named: Column | None = None, tidy: Rewrite = bare
+        self, name: str, candidates: Sequence[Spelling], named: Column | None = None, tidy: CellTransform = trimmed
     ) -> None:
         self.name, self.named, self._tidy = name, named, tidy
         if named:
@@ -38,26 +39,29 @@ class Survey:
         self.candidates = list(candidates)
         self.example: str | None = None
         self.has_values = False
-        self.doubts: dict[Spelling, str] = {}  # a value that this spelling reads otherwise than its rival does
+        self._records = Counter[str]()  # seen so far, by file
+        self.ambiguous: dict[Spelling, str] = {}  # a value that this spelling reads otherwise than its rival does
         self._has_clock = self._has_nanoseconds = False
 
     def add(self, cells: Cells, where: str) -> None:
         if not self.candidates and self.has_values:
             return
-        cells = self._tidy(cells).drop_null()
+        self._records[where] += len(cells)
+        cells = (tidied := self._tidy(cells)).drop_null()
         if not len(cells):
             return
         self.has_values, self.example = True, self.example or cells[0].as_py()
         before, self.candidates = self.candidates, self._fitting(self.candidates, cells)
         if self.named and before and not self.candidates:
             misfit = first_failing(cells, lambda some: bool(self._fitting(before, some)))
-            raise self._misfit(where, cells[misfit].as_py())
+            record = self._records[where] - len(tidied) + pc.index(tidied, cells[misfit]).as_py() + 1
+            raise self._misfit(where, cells[misfit].as_py(), f" It is in record {record:,}.")
         if self.candidates and self.candidates[0].kind not in AMOUNTS:
             self._has_clock |= bool(pc.match_substring(cells, ":").true_count)
             self._has_nanoseconds |= self._has_clock and bool(pc.match_substring_regex(cells, r"\.\d{7}").true_count)
-        self._note_doubts(cells)
+        self._note_ambiguities(cells)
 
-    def settle(self, where: str) -> tuple[Column, Rewrite]:
+    def result(self, where: str) -> tuple[Column, CellTransform]:
         """The column, and how to bring its cells to the spelling of its kind."""
         if not self.candidates or not (self.has_values or self.named):
             return self.named or column(self.name, Kind.TEXT), unchanged
@@ -72,14 +76,14 @@ class Survey:
         if not (named := self.named):
             return found, respell
         if named.kind is Kind.DECIMAL or named.kind is Kind.FLOAT:
-            return replace(named, loose=named.kind is Kind.FLOAT), lambda cells: self._held(respell(cells), where)
+            return replace(named, loose=named.kind is Kind.FLOAT), lambda cells: self._exactly(respell(cells), where)
         if named.kind in MOMENTS and kind is Kind.INSTANT and named.kind is not Kind.INSTANT and self.has_values:
             raise self._misfit(where, self.example)
         loose = named.kind in (Kind.TIMESTAMP, Kind.INSTANT)
-        return replace(named, scale=scale, loose=loose), lambda cells: self._held(respell(cells), where)
+        return replace(named, scale=scale, loose=loose), lambda cells: self._exactly(respell(cells), where)
 
-    def _held(self, cells: Cells, where: str) -> Cells:
-        """A named type never rounds or cuts."""
+    def _exactly(self, cells: Cells, where: str) -> Cells:
+        """Refuse a value that the type named in `file.types` would round or cut."""
         assert self.named
         if self.named.kind is Kind.INTEGER:
             cells = pc.replace_substring_regex(pc.replace_substring_regex(cells, r"\.0+$", ""), "^-0$", "0")
@@ -95,15 +99,14 @@ class Survey:
             raise self._misfit(where, cells.filter(wrong)[0].as_py())
         return cells
 
-    def _misfit(self, where: str, value: str | None) -> ConfigError:
+    def _misfit(self, where: str, value: str | None, position: str = "") -> ConfigError:
         assert self.named
-        return ConfigError(
-            f"{where}: {value!r:.60} in '{self.name}' does not fit its named type, {self.named.declared}."
-        )
+        problem = f" in '{self.name}' does not fit its named type, {self.named.declared}.{position}"
+        return data_error(f"{where}: ", f"{value!r:.60}", problem)
 
     @staticmethod
     def _fitting(candidates: Sequence[Spelling], cells: Cells) -> list[Spelling]:
-        """A few values strike out most candidates. One that fits all spares the test of those that it implies."""
+        """The candidates that fit every cell. A sample is tried first, and implied candidates are not tested."""
         kept: list[Spelling] = []
         for candidate in candidates:
             implied = any(candidate in _IMPLIED.get(other, ()) for other in kept)
@@ -111,18 +114,18 @@ class Survey:
                 kept.append(candidate)
         return kept
 
-    def _note_doubts(self, cells: Cells) -> None:
-        for one, rival in RIVALS:
-            is_open = one in self.candidates and rival in self.candidates and one not in self.doubts
+    def _note_ambiguities(self, cells: Cells) -> None:
+        for one, rival in AMBIGUOUS_PAIRS:
+            is_open = one in self.candidates and rival in self.candidates and one not in self.ambiguous
             if is_open and not any(
                 one in _IMPLIED.get(other, ()) and rival in _IMPLIED[other] for other in self.candidates
             ):
                 differing = cells.filter(pc.not_equal(one.respell(cells), rival.respell(cells)))
-                self.doubts |= {one: differing[0].as_py()} if len(differing) else {}
+                self.ambiguous |= {one: differing[0].as_py()} if len(differing) else {}
 
 
 def first_failing(cells: pa.Array, passes: Callable[[pa.Array], bool]) -> int:
-    """By halving: the place of the first cell with which the cells so far no longer pass."""
+    """The index of the first cell that fails `passes`, by binary search."""
     low, high = 0, len(cells) - 1
     while low < high:
         middle = (low + high) // 2
@@ -130,9 +133,9 @@ def first_failing(cells: pa.Array, passes: Callable[[pa.Array], bool]) -> int:
     return low
 
 
-RIVALS = ((spellings.POINT, spellings.COMMA), (spellings.DAY_FIRST, spellings.MONTH_FIRST))
+AMBIGUOUS_PAIRS = ((spellings.POINT, spellings.COMMA), (spellings.DAY_FIRST, spellings.MONTH_FIRST))
 _IMPLIED = {
     spellings.INTEGER: (spellings.DECIMAL, spellings.SCIENTIFIC, spellings.POINT, spellings.COMMA),
     spellings.DECIMAL: (spellings.SCIENTIFIC, spellings.POINT),
-    **dict.fromkeys(spellings.ISO[:3], RIVALS[1]),
+    **dict.fromkeys(spellings.ISO[:3], AMBIGUOUS_PAIRS[1]),
 }

@@ -1,4 +1,4 @@
-"""CSV files that someone else wrote, as a source. They are read once for their types, and again for their rows."""
+"""Reading CSV files that have no manifest. They are read once for their types, and again for their rows."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -25,8 +25,8 @@ from tieout.engines.files.spellings import (
     Spelling,
 )
 from tieout.engines.files.streams import File
-from tieout.engines.files.survey import RIVALS, Survey, bare
-from tieout.errors import ConfigError
+from tieout.engines.files.type_inference import AMBIGUOUS_PAIRS, TypeInference, trimmed
+from tieout.errors import ConfigError, data_error
 
 UNNAMED_FIRST = "column_1"  # pandas and R leave the name of their index empty
 _TOTAL = re.compile(r"(?i) *(grand )?(totals?|sum):? *")
@@ -39,27 +39,29 @@ def csv_source(files: Sequence[File], settings: FileReading) -> RowSource:
     names = _names(headers[0])
     for file, header in zip(files, headers, strict=True):
         if odd := set(_names(header)) ^ set(names):
-            raise ConfigError(f"{file} and {files[0].name} have different columns: only one has '{min(odd)}'.")
+            raise data_error(
+                f"{file} and {files[0].name} have different columns", f": only one has '{min(odd)}'", ".", ""
+            )
 
     def cells() -> Iterator[tuple[File, pa.RecordBatch]]:
         for file, header in zip(files, headers, strict=True):
             yield from ((file, batch) for batch in _above_the_footer(file, _rows(file, header, settings), settings))
 
     named, delimiter = columns.chosen(names, settings.types), headers[0].delimiter
-    surveys = {name: Survey(name, _candidates(settings), named.get(name)) for name in names}
+    inferences = {name: TypeInference(name, _candidates(settings), named.get(name)) for name in names}
     count, where = 0, str(files[0])
     for file, batch in cells():
         count += len(batch)
-        for name, survey in surveys.items():
-            survey.add(batch[name], str(file))
-    if not headers[0].names[0] and not surveys[UNNAMED_FIRST].has_values:  # a table that starts in column B
-        del surveys[UNNAMED_FIRST]
+        for name, inference in inferences.items():
+            inference.add(batch[name], str(file))
+    if not headers[0].names[0] and not inferences[UNNAMED_FIRST].has_values:  # a table that starts in column B
+        del inferences[UNNAMED_FIRST]
     if delimiter == "," and not settings.decimal:  # here "1,2" is as likely a list as a number
-        for survey in surveys.values():
-            if survey.candidates == [COMMA] and not survey.named:
-                survey.candidates = []
-    _settle_doubts(list(surveys.values()), delimiter, where)
-    settled = {name: survey.settle(where) for name, survey in surveys.items()}
+        for inference in inferences.values():
+            if inference.candidates == [COMMA] and not inference.named:
+                inference.candidates = []
+    _resolve_ambiguities(list(inferences.values()), delimiter, where)
+    settled = {name: inference.result(where) for name, inference in inferences.items()}
 
     def batches(wanted: Sequence[str]) -> Iterator[pa.RecordBatch]:
         return (text_batch([settled[name][1](batch[name]) for name in wanted], wanted) for _, batch in cells())
@@ -86,27 +88,29 @@ def _rows(file: File, header: Header, settings: FileReading) -> Iterator[pa.Reco
             if not number and settings.skip_rows is None:
                 _refuse_units(file, header, batch)
             for place in unnamed:
-                if bare(batch[place]).null_count < len(batch):
+                if trimmed(batch[place]).null_count < len(batch):
                     raise ConfigError(
                         f"{file}: column {place + 1} has values, but no name in row {header.rows}. "
                         "Name it. If the header is another row, set 'file.skip_rows'."
                     )
-            if bare(batch[0]).null_count:  # a spreadsheet saves a blank row as a row of delimiters
-                batch = batch.filter(reduce(pc.or_, (bare(cells).is_valid() for cells in batch.columns)))
+            if trimmed(batch[0]).null_count:  # a spreadsheet saves a blank row as a row of delimiters
+                batch = batch.filter(reduce(pc.or_, (trimmed(cells).is_valid() for cells in batch.columns)))
             yield batch.select(kept).rename_columns(_names(header))
 
 
 def _refuse_units(file: File, header: Header, batch: pa.RecordBatch) -> None:
     cells = [cell for row in batch[:1].to_pylist() for cell in row.values() if cell]
     if cells and not batch[0][0].as_py() and all(map(_UNIT.fullmatch, cells)):
-        raise ConfigError(
-            f"{file}: the row under the header holds only units, such as '{cells[0]}'. "
-            f"List them in 'file.nulls' to leave it out, or set 'file.skip_rows' to {header.rows - 1} to keep it."
+        raise data_error(
+            f"{file}: the row under the header holds only units",
+            f", such as '{cells[0]}'",
+            f". List them in 'file.nulls' to leave it out, or set 'file.skip_rows' to {header.rows - 1} to keep it.",
+            instead="",
         )
 
 
 def _above_the_footer(file: File, batches: Iterator[pa.RecordBatch], settings: FileReading) -> Iterator[pa.RecordBatch]:
-    """A row of totals would double every sum, and turn the first column into text."""
+    """Drop `skip_last` rows. Refuse a row of totals, which would double every sum."""
     count = settings.skip_last or 0
     held: list[pa.RecordBatch] = []
     last: list[str | None] = []
@@ -117,9 +121,11 @@ def _above_the_footer(file: File, batches: Iterator[pa.RecordBatch], settings: F
         yield rows[:cut]
     label = next(filter(None, last), "")
     if settings.skip_last is None and _TOTAL.fullmatch(label) and len(last) > 1:
-        raise ConfigError(
-            f"{file}: the last row starts with '{label}', and looks like a row of totals. "
-            "Set 'file.skip_last' to 1 to leave it out, or to 0 to keep it."
+        raise data_error(
+            f"{file}: the last row ",
+            f"starts with '{label}', and ",
+            "looks like a row of totals. Set 'file.skip_last' to 1 to leave it out, or to 0 to keep it.",
+            instead="",
         )
 
 
@@ -129,26 +135,30 @@ def _candidates(settings: FileReading) -> list[Spelling]:
     return [one for one in IN_CSV if one not in (*by_mark[settings.decimal], *by_order[settings.day_first])]
 
 
-def _settle_doubts(surveys: list[Survey], delimiter: str, where: str) -> None:
-    """A column that can be read in two ways is read as the file's other columns must be, or else not at all."""
-    for one, rival in RIVALS:
-        alive = ({one, rival} & set(survey.candidates) for survey in surveys)
+def _resolve_ambiguities(inferences: list[TypeInference], delimiter: str, where: str) -> None:
+    """Read an ambiguous column in the format that the file's other columns show. If they show none, refuse it."""
+    for one, rival in AMBIGUOUS_PAIRS:
+        alive = ({one, rival} & set(inference.candidates) for inference in inferences)
         shown = {spelling for spellings in alive if len(spellings) == 1 for spelling in spellings}
-        for survey in surveys:
-            if one not in survey.doubts or not {one, rival} <= set(survey.candidates):
+        for inference in inferences:
+            if one not in inference.ambiguous or not {one, rival} <= set(inference.candidates):
                 continue
-            if DECIMAL in survey.candidates and delimiter != ";" and shown != {COMMA}:
+            if DECIMAL in inference.candidates and delimiter != ";" and shown != {COMMA}:
                 continue  # 1.234 is what it seems, outside the countries that put ';' between cells
             if len(shown) != 1:
                 fix = "'file.decimal' to '.' or ','" if one is POINT else "'file.day_first' to true or false"
-                raise ConfigError(
-                    f"{where}: '{survey.doubts[one]}' in '{survey.name}' can be read in two ways, and no other value "
-                    f"tells which. Set {fix}, or make the column text in 'file.types'."
+                raise data_error(
+                    f"{where}: ",
+                    f"'{inference.ambiguous[one]}'",
+                    f" in '{inference.name}' can be read in two ways, and no other value "
+                    f"tells which. Set {fix}, or make the column text in 'file.types'.",
                 )
-            survey.candidates = list(shown)
-    for survey in surveys:
-        if survey.has_values and survey.candidates[:1] == [NO_CENTURY]:
-            raise ConfigError(
-                f"{where}: '{survey.example}' in '{survey.name}' looks like a date with no century. "
-                "Save it with a four-digit year, or make the column text in 'file.types'."
+            inference.candidates = list(shown)
+    for inference in inferences:
+        if inference.has_values and inference.candidates[:1] == [NO_CENTURY]:
+            raise data_error(
+                f"{where}: ",
+                f"'{inference.example}'",
+                f" in '{inference.name}' looks like a date with no century. "
+                "Save it with a four-digit year, or make the column text in 'file.types'.",
             )

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines files that someone else wrote, as a source."""
+"""Reading JSON and JSON Lines files that have no manifest."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -7,10 +7,10 @@ from typing import IO
 import msgspec
 
 from tieout.config.files import FileReading
-from tieout.engines.files.records import Records, decoded, joined, records_in, surveyed
+from tieout.engines.files.records import Records, decoded, inferred_source, joined, records_in
 from tieout.engines.files.rows import RowSource
 from tieout.engines.files.streams import File
-from tieout.errors import ConfigError
+from tieout.errors import ConfigError, data_error
 
 MAX_DOCUMENT_BYTES = 200_000_000
 MAX_LINE_BYTES = 64_000_000
@@ -24,7 +24,7 @@ def json_source(files: Sequence[File], settings: FileReading, by_line: bool) -> 
                 records = _lines(stream, where) if by_line else _listed(stream, settings.records, where)
                 yield from ((where, decoded(chunk, where)) for chunk in joined(records))
 
-    return surveyed(chunks, str(files[0]), settings.types)
+    return inferred_source(chunks, str(files[0]), settings.types)
 
 
 def _lines(stream: IO[bytes], where: str) -> Iterator[msgspec.Raw]:
@@ -36,7 +36,9 @@ def _lines(stream: IO[bytes], where: str) -> Iterator[msgspec.Raw]:
             if line := line.removeprefix(b"\xef\xbb\xbf").strip():
                 yield one_value(line)
         except (msgspec.DecodeError, RecursionError) as error:
-            raise ConfigError(f"{where}: line {number:,} is not one JSON record in UTF-8. {error}.") from None
+            raise data_error(
+                f"{where}: line {number:,} is not one JSON record in UTF-8.", f" {error}.", instead=""
+            ) from None
 
 
 def _listed(stream: IO[bytes], path: str | None, where: str) -> list[msgspec.Raw]:
@@ -46,4 +48,5 @@ def _listed(stream: IO[bytes], path: str | None, where: str) -> list[msgspec.Raw
     try:
         return records_in(document, path, where)
     except ConfigError as error:
-        raise ConfigError(f"{error} If it has a record on each line, set 'file.format' to jsonl.") from None
+        advice = "If it has a record on each line, set 'file.format' to jsonl."
+        raise ConfigError(f"{error} {advice}", error.kind, summary=f"{error.summary} {advice}") from None
