@@ -12,7 +12,7 @@ from tieout.config.project import Project
 from tieout.report import exports, links, pages, settings, shell, trends
 from tieout.report.gx_file import read_gx_file
 from tieout.report.night_summary import NightSummary
-from tieout.report.store import Folder, Store, base_url, open_store
+from tieout.report.store import ReportStore, base_url, open_store
 from tieout.report.summarise import NightData, summarise_night
 
 NEWEST = "index.json"
@@ -48,11 +48,11 @@ def write_report(project: Project, day: date, at: datetime) -> Report:
     if newest:
         store.write(links.INDEX, page(""))
         store.write(NEWEST, document)
-    on_disk = store.root / path if isinstance(store, Folder) else None
+    on_disk = store.root / path if store.root else None
     return Report(night, links.nightly(project, day), on_disk, page(base_url(project)))
 
 
-def _linked_pages(store: Store, data: NightData, site: str, newest: bool) -> Iterator[tuple[str, str]]:
+def _linked_pages(store: ReportStore, data: NightData, site: str, newest: bool) -> Iterator[tuple[str, str]]:
     """Run pages that a killed run never wrote, and trend pages, which go stale when a table stops running."""
     for record in data.records:
         if not store.exists(path := links.run_path(record.id)):
@@ -62,7 +62,7 @@ def _linked_pages(store: Store, data: NightData, site: str, newest: bool) -> Ite
             yield links.trend_path(*table), trends.trend_page(table, runs, data.night.day)
 
 
-def _newest_day(store: Store) -> date:
+def _newest_day(store: ReportStore) -> date:
     try:
         return date.fromisoformat(json.loads(store.read(NEWEST) or "")["day"])
     except (ValueError, KeyError, TypeError):
