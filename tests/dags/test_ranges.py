@@ -2,19 +2,19 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from dataclasses import replace
 
 import psycopg
 import pytest
 from support.planting import ORDERS, planted
 from support.projects import failed
-from support.ranges import NUMBERS, finish, holders, sizes, split, staged
+from support.ranges import NUMBERS, finish, gather, holders, judged, sizes, split, stage_range, staged
+from support.runs import reopened
 from support.servers import wait_until
 
 from tieout.errors import ConfigError, TieoutError, TransientError
 from tieout.model.check import judge
-from tieout.model.job import recording
-from tieout.runner.table_run import Steps
-from tieout.steps import ranges
+from tieout.runner import key_ranges
 
 
 @pytest.mark.parametrize("engine", ["postgres", "mysql"])
@@ -33,26 +33,26 @@ def test_ranges_run_as_mapped_tasks_and_are_published_once(airflow, folder, data
 def test_ranges_share_one_snapshot_and_a_retry_replaces_its_own(folder, database):
     source, target = database("postgres", NUMBERS), database("postgres")
     folder.pipeline(source, target, split=4)
-    steps, run_id, indices = split(folder)
+    run, indices = split(folder)
     for index in (0, *indices):
-        ranges.stage_range(steps, run_id, index)
+        stage_range(run, index)
         source.sql("update t set id = -id where id = (select max(id) from t)")  # into a range that is done
     assert len(target.staging_tables()) == 4
-    assert "4 key ranges, read in one snapshot" in finish(steps, run_id).covered
+    assert "4 key ranges, read in one snapshot" in finish(run).covered
     assert target.rows("select count(*), sum(id) from t") == [(1000, 500500)]
 
 
 def test_losing_the_snapshot_starts_every_range_again(folder, database):
     source, target = database("postgres", NUMBERS), database("postgres")
     folder.pipeline(source, target, split=2)
-    steps, run_id, _ = split(folder)
-    ranges.stage_range(steps, run_id, 0)
+    run, _ = split(folder)
+    stage_range(run, 0)
     source.sql(
         "select pg_terminate_backend(pid, 9000) from pg_stat_activity where application_name ~ 'tieout snapshot'"
     )
     source.sql("delete from t where id in (1, 1000)")
-    ranges.stage_range(steps, run_id, 1)
-    assert finish(steps, run_id).published
+    stage_range(run, 1)
+    assert finish(run).published
     assert target.rows("select min(id), max(id), count(*) from t") == [(2, 999, 998)]
 
 
@@ -64,10 +64,10 @@ def test_no_row_falls_between_text_ranges_and_duplicates_are_counted(folder, dat
     )
     target = database("postgres")
     folder.pipeline(source, target, split=5, key="k")
-    steps, run_id, indices = split(folder)
+    run, indices = split(folder)
     for index in indices:
-        ranges.stage_range(steps, run_id, index)
-    record = finish(steps, run_id)
+        stage_range(run, index)
+    record = finish(run)
     assert len(indices) > 2
     assert sorted(key for (key,) in target.rows("select coalesce(k, '~') from t")) == sorted([*keys, "~"])
     assert [(c.status, c.source) for c in record.checks if c.name == "duplicates"] == [("warn", "1")]
@@ -80,10 +80,10 @@ def test_the_ranges_add_up_to_what_one_pass_measures(folder, database):
     folder.pipeline(source, target, split=4)
     with planted(fault):
         whole = folder.run()
-        steps, run_id, indices = split(folder)
+        run, indices = split(folder)
         for index in indices:
-            ranges.stage_range(steps, run_id, index)
-    merged = ranges.gather(steps, run_id)
+            stage_range(run, index)
+    merged = gather(run)
     assert list(map(judge, merged.checks)) == [check for check in whole.checks if check.name != "sql"]
     assert ("amount_total", "amount") in failed(whole)
     assert (merged.bridges, merged.rows.missing, merged.rows.changed) == (whole.bridges, 10, 99)
@@ -128,98 +128,93 @@ def test_a_range_that_fails_for_good_fails_the_run_and_frees_the_snapshot(airflo
 
 def test_a_new_split_frees_the_snapshot_of_a_killed_try_or_a_stopped_run(folder, ends):
     source, target = ends
-    steps, stopped, _ = split(folder)
-    ranges.stage_range(steps, stopped, 0)
-    with steps.history.edit(stopped) as record:
-        record.split = None  # as if it was killed before it could store its plan
-    steps, run_id = staged(folder)
+    stopped, _ = split(folder)
+    stage_range(stopped, 0)
+    # As if it was killed before it could store its ranges.
+    folder.history.update(stopped.record.id, lambda record: replace(record, split=None))
+    run = staged(folder)
     wait_until(lambda: holders(source) == 1, "the earlier snapshot to end", 5)
-    assert "4 key ranges, read in one snapshot" in finish(steps, run_id).covered
+    assert "4 key ranges, read in one snapshot" in finish(run).covered
     assert not target.staging_tables()
 
 
 def test_the_source_cannot_be_truncated_between_ranges(folder, ends):
-    steps, run_id, _ = split(folder)
+    run, _ = split(folder)
     with pytest.raises(psycopg.errors.LockNotAvailable):
         ends[0].sql("set lock_timeout = '100ms'; truncate t")
     with pytest.raises(TieoutError, match="Range 0 was not staged"):
-        ranges.gather(steps, run_id)
+        gather(run)
     ends[0].sql("set lock_timeout = '5s'; truncate t")
 
 
 def test_ranges_that_finish_at_once_are_all_kept(folder, ends):
-    steps, run_id, indices = split(folder)
+    run, indices = split(folder)
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda index: ranges.stage_range(Steps(steps.project, steps.job), run_id, index), indices))
-    assert sizes(finish(steps, run_id)) == [250] * 4
+        list(pool.map(lambda index: stage_range(run, index), indices))
+    assert sizes(finish(run)) == [250] * 4
     assert ends[1].rows("select count(*), sum(id) from t") == [(1000, 500500)]
 
 
 @pytest.mark.parametrize("fails", [True, False])
 def test_a_try_that_outlives_its_retry_changes_nothing(folder, ends, monkeypatch, fails):
-    steps, run_id = staged(folder)
-    stage = ranges.stage
+    run = staged(folder)
+    stage = key_ranges.stage
 
-    def overtaken(job, piece):
+    def overtaken(job, run_id):
         monkeypatch.undo()
-        ranges.stage_range(steps, run_id, 1)
-        stage(job, piece)
+        stage_range(run, 1)
         if fails:
-            with recording(piece, "stage"):
-                raise TransientError("The connection was lost.")
+            raise TransientError("The connection was lost.")
+        return stage(job, run_id)
 
-    monkeypatch.setattr(ranges, "stage", overtaken)
+    monkeypatch.setattr(key_ranges, "stage", overtaken)
     with pytest.raises(TransientError) if fails else nullcontext():
-        ranges.stage_range(steps, run_id, 1)
+        stage_range(run, 1)
     assert len(ends[1].staging_tables()) == 4
-    assert finish(steps, run_id).published
+    assert finish(run).published
 
 
 @pytest.mark.parametrize("is_lost", [False, True])
 def test_gathering_twice_counts_once(folder, ends, is_lost):
-    steps, run_id = staged(folder)
-    with steps.history.edit(run_id) as record:
-        record.split.is_lost = is_lost
-    first = ranges.gather(steps, run_id)
-    second = ranges.gather(steps, run_id)
+    run = staged(folder)
+    folder.history.update(run.record.id, lambda record: replace(record, split=replace(record.split, is_lost=is_lost)))
+    first = gather(run)
+    second = gather(run)
     assert (second.checks, second.covered, second.rows) == (first.checks, first.covered, first.rows)
     assert len(ends[1].staging_tables()) == (1 if is_lost else 4)
-    assert finish(steps, run_id).published
+    assert finish(run).published
 
 
 @pytest.mark.parametrize("engine", ["postgres", "mysql"])
 def test_a_range_that_is_cleared_after_the_checks_voids_them(folder, database, engine):
     source, target = database(engine, ORDERS), database("postgres")
     folder.pipeline(source, target, split=2)
-    steps, run_id = staged(folder)
-    ranges.gather(steps, run_id)
-    steps.reconcile(run_id)
-    steps.check(run_id, *steps.job.pipeline.sql_checks)
-    assert steps.history.get(run_id).ties_out
+    run = staged(folder)
+    assert judged(run).ties_out
     source.sql("delete from t where id = 4")
     wait_until(lambda: engine == "mysql" or not holders(source), "the snapshot to end", 5)
-    ranges.stage_range(steps, run_id, 1)
-    assert ranges.gather(steps, run_id).pending == steps.job.pipeline.required_steps
-    assert finish(steps, run_id).published
+    stage_range(run, 1)
+    assert gather(run).pending == run.job.pipeline.required_steps
+    assert finish(run).published
     assert target.rows("select id from t order by id") == [(1,), (2,), (3,)]
 
 
 def test_clearing_a_range_of_a_published_run_is_refused_and_leaves_its_record(folder, ends):
-    steps, run_id = staged(folder)
-    published = finish(steps, run_id)
-    for again in (lambda: ranges.stage_range(steps, run_id, 0), lambda: ranges.gather(steps, run_id)):
+    run = staged(folder)
+    published = finish(run)
+    for again in (lambda: stage_range(run, 0), lambda: gather(run)):
         with pytest.raises(ConfigError, match="is published. To run it again, clear 'split'"):
             again()
-    assert steps.history.get(run_id) == published
+    assert reopened(run).record == published
     assert not ends[1].staging_tables()
 
 
 def test_an_older_snapshot_does_not_overwrite_what_was_published_since(folder, ends):
     source, target = ends
-    steps, run_id, indices = split(folder)
+    run, indices = split(folder)
     source.sql("delete from t where id = 1")
     assert folder.run().published
     for index in indices:
-        ranges.stage_range(steps, run_id, index)
-    assert failed(finish(steps, run_id)) == {("guard", "outdated")}
+        stage_range(run, index)
+    assert failed(finish(run)) == {("guard", "outdated")}
     assert target.rows("select count(*) from t") == [(999,)]

@@ -163,3 +163,41 @@ result = run("t")
 """)
     assert run["stage"] == "failed"
     assert "Set TIEOUT_HISTORY_URL and TIEOUT_REPORT_STORE" in airflow.log
+
+
+def test_the_check_operator_runs_its_sql_and_reconcile_reads_the_yaml(airflow, folder, database):
+    source, target = database("sqlite", ORDERS), database("mysql", ORDERS)
+    folder.write("checks/paid.sql", "select note, amount > 0 as is_paid from {{ table }} s where note > '' order by id")
+    folder.pipeline(source, target, checks="paid")
+    folder.write(
+        "dags/own.py",
+        "from airflow.sdk import DAG\nfrom tieout.airflow import reconcile\nwith DAG('own'): reconcile('t')",
+    )
+    states = airflow.script("result = run('own')")
+    assert (states["t.reconcile"], states["t.check_paid"]) == ("success", "failed")
+    assert "Executing SQL check: select note, amount > 0" in airflow.log
+    assert "Record: {'note': True, 'is_paid': False}" in airflow.log  # the third row
+    assert folder.history.runs("t")[0].mode == "verify"
+
+
+def test_linked_tables_retry_a_transient_error_while_publishing(airflow, folder, database):
+    family = "create table p(id int primary key); create table c(id int primary key, p int references p(id));"
+    source = database("sqlite", family + "insert into p values (1); insert into c values (1, 1)")
+    target = database("postgres", family)
+    folder.pipeline(
+        source, target, source_has={"table": None, "tables": "*"}, target_has={"table": "*"}, retry_delay="0s"
+    )
+    states = airflow.script("""
+from tieout.errors import TransientError
+from tieout.runner import publishing
+publish = publishing.publish
+def once(*arguments):
+    publishing.publish = publish
+    raise TransientError("a deadlock")
+publishing.publish = once
+result = run('t')""")
+    assert (states["state"], airflow.rows("select try_number from task_instance where task_id = 'close'")) == (
+        "success",
+        [(2,)],
+    )
+    assert target.rows("select * from c") == [(1, 1)]

@@ -22,7 +22,7 @@ _FORKS.set_forkserver_preload(
     [
         "tieout.api",
         "tieout.cli",
-        "tieout.steps.direct",
+        "tieout.runner.local",
         "pandas",
         "pymysql",
         "unittest.mock",

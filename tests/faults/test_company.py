@@ -10,10 +10,9 @@ from faults.ledger import SERVERS
 from faults.moments import at
 from support.databases import ENGINES
 from support.projects import failed
+from support.runs import checked, publish
 
-from tieout.api import pipeline_job
 from tieout.errors import TieoutError, TransientError
-from tieout.runner.table_run import Steps, run_job
 
 
 @pytest.mark.parametrize("engine", [*SERVERS, "sqlite"])
@@ -34,12 +33,10 @@ def test_writes_to_the_source_wait_for_the_next_run(ledger, engine):
 def test_a_dag_overtaken_by_the_command_is_refused(ledger, folder, engine):
     books = ledger(engine, "replace")
     folder.pipeline(books.source, books.target)
-    project, job = pipeline_job("t", None, folder.root)
-    waiting = run_job(project, job, publishes=False)  # as a DAG, before its last task
-    assert waiting.ties_out
+    waiting = checked(folder)
     books.advance()
     books.recovers()
-    record = Steps(project, job).publish(waiting.id)
+    record = publish(waiting)
     assert (failed(record), record.published, books.state()) == ({("guard", "outdated")}, False, "new")
 
 

@@ -10,6 +10,8 @@ import pytest
 from faults import launcher
 from support.databases import ENGINES
 
+from tieout.model.wording import outcome
+
 KILLS = 200
 
 
@@ -37,7 +39,7 @@ def test_a_kill_after_any_write_leaves_the_target_old_or_new(ledger, engine, mod
 
 @pytest.mark.parametrize(
     ("step", "state"),
-    [(("tieout.runner.table_run", "Steps", "stage"), "old"), (("tieout.steps.publish", "publish"), "new")],
+    [(("tieout.runner.table_run", "TableRun", "stage"), "old"), (("tieout.runner.publishing", "publish"), "new")],
     ids=["staged", "published but not recorded"],
 )
 def test_a_killed_pipeline_leaves_a_record_that_is_no_publication(ledger, folder, step, state):
@@ -46,7 +48,9 @@ def test_a_killed_pipeline_leaves_a_record_that_is_no_publication(ledger, folder
     assert launcher.ended(launcher.start(launcher.run, folder.root, step)) == -signal.SIGKILL
     (killed,) = folder.history.runs()
     assert (books.state(), killed.published, killed.finished_at) == (state, False, None)
+    assert ("may have been published" in outcome(killed)) == (state == "new")
     assert folder.run().published
+    assert folder.history.get(killed.id).published == (state == "new")  # the next run asked the target
     assert (books.state(), books.target.staging_tables()) == ("new", [])
 
 

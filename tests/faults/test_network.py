@@ -10,7 +10,7 @@ from faults.proxy import proxied
 from tieout.config.connections import Connections
 from tieout.engines import connect
 from tieout.errors import ConfigError, TransientError
-from tieout.steps import direct
+from tieout.runner import publishing
 
 LOST = "(?i)lost connection|closed the connection|connection is (lost|closed)|terminat|gone away|shutdown|reset by"
 # What each engine is sent at each step.
@@ -97,7 +97,7 @@ def test_a_restarted_target_stays_old(ledger, server, engine, moment):
 
 
 def test_staging_that_a_crash_has_emptied_is_not_published(ledger, server):
-    books, publish = ledger("postgres", "replace", source="sqlite"), direct.publish
+    books, publish = ledger("postgres", "replace", source="sqlite"), publishing.publish
 
     def after_a_crash(*arguments, **named):
         server("postgres").stop()
@@ -105,7 +105,7 @@ def test_staging_that_a_crash_has_emptied_is_not_published(ledger, server):
         publish(*arguments, **named)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(direct, "publish", after_a_crash)
+        patch.setattr(publishing, "publish", after_a_crash)
         record = books.copy()
     assert (record.verdict, books.state()) == ("fail", "old")
     assert "(0 rows, not 201)" in record.checks[-1].summary

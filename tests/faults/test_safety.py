@@ -15,7 +15,6 @@ import tieout
 from tieout.config.connections import Connections
 from tieout.engines import connect
 from tieout.engines.sql import staging_names
-from tieout.engines.sql.feedback import refuse_feedback
 from tieout.errors import TieoutError
 from tieout.model.selection import Selection
 from tieout.model.staging import Destination
@@ -119,10 +118,9 @@ def test_the_tables_behind_a_view_or_a_query_are_known(database, engine):
     both = database(engine, f"{FILLED}; {JOINED}; create table apart (id integer)")
     for selection in FED.values():
         with opened(both) as reading, opened(both) as writing:
-            target, apart = (writing.target(Destination("", name)).identity for name in ("t", "apart"))
-            refuse_feedback(reading, Selection(**selection), writing, apart)
-            with pytest.raises(TieoutError, match=r"the source reads (\w+\.)?t\."):
-                refuse_feedback(reading, Selection(**selection), writing, target)
+            target, apart = (writing.target(Destination("", name)) for name in ("t", "apart"))
+            assert reading.reads_from(Selection(**selection), apart) is None
+            assert reading.reads_from(Selection(**selection), target).rpartition(".")[2] == "t"
 
 
 @pytest.mark.parametrize("engine", ENGINES)

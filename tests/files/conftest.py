@@ -7,6 +7,7 @@ from support.s3 import s3_server
 
 import tieout
 from tieout.config.connections import Connections
+from tieout.config.files import FileReading
 from tieout.engines import connect
 from tieout.model.selection import Selection
 
@@ -45,7 +46,7 @@ class Place:
 
     def table(self, name, **options):
         """What Tieout reads: the types by column, and the rows."""
-        source = self.engine().source(Selection(name, options=options))
+        source = self.engine().source(Selection(name, file=FileReading(**options)))
         types = {column.name: column.declared for column in source.columns}
         return types, [tuple(row.values()) for batch in source.read(list(types)) for row in batch.to_pylist()]
 

@@ -2,9 +2,11 @@ import json
 import socket
 from dataclasses import replace
 from datetime import date
+from functools import partial
 
 import pytest
 from support.projects import failed
+from support.runs import publish
 
 import tieout
 from tieout.config.connections import Connections
@@ -13,13 +15,12 @@ from tieout.engines import connect
 from tieout.engines.files import splitting, text_formats
 from tieout.engines.s3 import store as s3
 from tieout.errors import ConfigError, TieoutError, TransientError
-from tieout.model.check import judge
 from tieout.model.job import Job
 from tieout.model.period import Period
-from tieout.model.record import RECONCILE
 from tieout.model.selection import Selection
-from tieout.steps.publish import publish
-from tieout.steps.stage import stage
+from tieout.runner.local import stage_and_judge
+from tieout.runner.recorder import Origin
+from tieout.runner.table_run import TableRun
 
 ORDERS = """
 create table t(id integer primary key, region text, shop text, day date);
@@ -42,14 +43,8 @@ def staged(source, place, name="t.csv", day="2024-05-01", window=None, **file):
     target = {"connection": place.url, "table": name, "file": file}
     pipeline = Pipeline(name="t", source={"connection": source.url, "table": "t"}, target=target, window=window)
     job = Job(pipeline, Period.day(date.fromisoformat(day), "UTC"))
-    stage(job, record := job.new_record())
-    record.checks, record.required, record.done = list(map(judge, record.checks)), [RECONCILE], [RECONCILE]
-
-    def publishing():
-        publish(record, job.target_address)
-        return record
-
-    return publishing
+    stage_and_judge(run := TableRun.start(job.for_part(None), None, Origin()))
+    return partial(publish, run)
 
 
 def test_nothing_shows_before_publishing_and_a_rerun_gives_the_same_bytes(orders, place):

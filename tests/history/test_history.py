@@ -4,6 +4,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -65,14 +66,13 @@ def test_parallel_editors_lose_nothing_and_a_failed_edit_saves_nothing(history, 
     history.add(record := passing(checks=[]))
 
     def append(number):
-        with History(url).edit(record.id) as stored:
-            stored.checks.append(Check("sql", part=str(number), status="fail"))
+        check = Check("sql", part=str(number), status="fail")
+        History(url).update(record.id, lambda stored: replace(stored, checks=[*stored.checks, check]))
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(append, range(18)))
-    with pytest.raises(KeyError), history.edit(record.id) as stored:
-        stored.checks.clear()
-        raise KeyError
+    with pytest.raises(KeyError):
+        history.update(record.id, lambda stored: replace(stored, checks={}["absent"]))
     assert sorted(int(check.part) for check in history.get(record.id).checks) == list(range(18))
     assert history.summaries()[0].verdict == "fail"
 

@@ -7,14 +7,14 @@ import pytest
 from notify.examples import events, good, mismatch, stopped
 from support.servers import free_port
 
-from tieout.runner.dag_runs import Ending, report_ending
+from tieout.runner.dag_runs import Callback, on_callback
 
 IN_RUN = {"dag_id": "employees", "dag_run_id": "run-1"}
 LOG = "https://airflow.example.com/dags/employees/runs/run-1/tasks/load"
 
 
 def ends(site, failed, run="run-1", **facts):
-    report_ending(site.project, Ending("employees", run, failed, **facts), lambda name: None)
+    on_callback(site.project, Callback("employees", run, failed, **facts), lambda name: None)
 
 
 def task_ends(site, task, failed, **facts):
@@ -47,7 +47,7 @@ def test_an_unfinished_record_is_stored_and_alerted_as_an_error(site, hook, fact
 
 
 def test_a_task_killed_while_publishing_is_not_said_to_have_left_the_target_alone(site, hook):
-    site.store(good(finished_at=None, published=False, **IN_RUN))
+    site.store(good(finished_at=None, published=False, publishing=True, **IN_RUN))
     ends(site, failed=True, task_id="publish")
     assert "either its old rows or all of the new ones" in hook.shown[0]
 
@@ -85,9 +85,11 @@ def test_a_tasks_success_ends_only_its_own_incident(site, hook):
 
 
 def test_the_text_of_a_users_exception_is_neither_sent_nor_stored(site, hook):
-    task_ends(site, "load", failed=True, exception=OSError("Row 4712 to https://example.com/hook-secret: timed out"))
+    task_ends(
+        site, "load", failed=True, exception=TimeoutError("Row 4712 to https://example.com/hook-secret: timed out")
+    )
     (record,) = site.history.runs()
-    assert record.errors[0].message == "In Airflow, the task load failed: OSError (timed out)."
+    assert record.errors[0].message == "In Airflow, the task load failed: TimeoutError."
     assert hook.received[0]["title"] == "employees (load): Failed (timeout)"
 
 

@@ -14,8 +14,8 @@ from tieout.model.record import Fault, now
 from tieout.quality import Suites
 from tieout.report import links
 from tieout.report.pages import write_run_page
+from tieout.runner import nightly
 from tieout.runner.nightly import nightly_report
-from tieout.steps import nightly
 
 YESTERDAY = now().date() - timedelta(days=1)
 

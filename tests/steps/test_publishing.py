@@ -1,22 +1,15 @@
+from dataclasses import replace
+
 import pytest
 from support.databases import ENGINES
 from support.planting import FAULTS, OLD_ORDERS, ORDERS, planted
 from support.projects import failed
+from support.runs import checked, publish
 
 import tieout
-from tieout.api import pipeline_job
 from tieout.errors import TieoutError
-from tieout.runner.table_run import Steps, run_job
 
 every_engine = pytest.mark.parametrize("engine", ENGINES)
-
-
-def checked(folder):
-    """A run that has passed its checks, and waits to be published."""
-    project, job = pipeline_job("t", None, folder.root)
-    record = run_job(project, job, publishes=False)
-    assert record.ties_out
-    return Steps(project, job), record
 
 
 @every_engine
@@ -25,9 +18,9 @@ def test_a_fault_planted_after_the_checks_stops_publishing(folder, database, eng
     source, target = database("sqlite", ORDERS), database(engine, OLD_ORDERS if exists else None)
     folder.pipeline(source, target)
     for statement, _ in FAULTS.values():
-        steps, record = checked(folder)
-        target.sql(statement.format(record.staging.table))
-        record = steps.publish(record.id)
+        run = checked(folder)
+        target.sql(statement.format(run.record.staging.table))
+        record = publish(run)
         assert (record.verdict, record.published) == ("fail", False)
         assert target.rows("select id from t") == [(9,)] if exists else "t" not in target.tables()
 
@@ -36,14 +29,14 @@ def test_a_fault_planted_after_the_checks_stops_publishing(folder, database, eng
 def test_older_data_never_overwrites_newer_and_publishing_twice_is_harmless(folder, database, engine):
     source, target = database("sqlite", ORDERS), database(engine, OLD_ORDERS)
     folder.pipeline(source, target)
-    steps, older = checked(folder)
+    older = checked(folder)
     source.sql("delete from t where id = 1")
-    _, newer = checked(folder)
-    assert steps.publish(newer.id).published
-    with steps.history.edit(newer.id) as record:
-        record.published = False  # as if the task had died just after its commit
-    assert steps.publish(newer.id).published
-    assert failed(steps.publish(older.id)) == {("guard", "outdated")}
+    newer = checked(folder)
+    assert publish(newer).published
+    # As if the task had died just after its commit.
+    folder.history.update(newer.record.id, lambda record: replace(record, published=False))
+    assert publish(newer).published
+    assert failed(publish(older)) == {("guard", "outdated")}
     assert target.rows("select count(*) from t") == [(3,)]
     assert not target.staging_tables()
 

@@ -28,7 +28,7 @@ def planted(statement, engine=None):
     def faulty(self, staging, batches):
         part = load(self, staging, batches)
         if engine in (None, self.session.engine):
-            self.session.execute(statement.format(self.session.qualified(TableName(self.schema, part.table))))
+            self.session.execute(statement.format(self.session.qualified(TableName(self.schema, part.name))))
         return part
 
     SqlTarget.load = faulty

@@ -1,33 +1,45 @@
 """The tasks of a split table, called without Airflow."""
 
-from tieout.api import pipeline_job
-from tieout.runner.table_run import Steps
-from tieout.steps import ranges
+from support.runs import publish, reopened, started
+
+from tieout.runner import key_ranges
 
 NUMBERS = """create table t(id int primary key, amount numeric(9,2), placed date);
 insert into t select i, i * 0.01, date '2024-01-01' + i % 50 from generate_series(1, 1000) i"""
 
 
 def split(folder, date=None):
-    steps = Steps(*pipeline_job("t", date, folder.root))
-    ranges.split(steps, record := steps.job.new_record())
-    return steps, record.id, range(len(record.split.ranges))
+    key_ranges.split(run := started(folder, date))
+    return run, range(len(run.record.split.ranges))
 
 
-def finish(steps, run_id):
-    ranges.gather(steps, run_id)
-    steps.reconcile(run_id)
-    for check in steps.job.pipeline.sql_checks:
-        steps.check(run_id, check)
-    record = steps.history.get(run_id)
-    return steps.publish(run_id) if record.ties_out and record.staging else record
+def stage_range(run, index):
+    key_ranges.stage_range(reopened(run), index)
+
+
+def gather(run):
+    key_ranges.gather(run := reopened(run))
+    return run.record
+
+
+def judged(run):
+    gather(run)
+    (run := reopened(run)).reconcile()
+    for check in run.job.pipeline.sql_checks:
+        run.check(check)
+    return run.record
+
+
+def finish(run):
+    judged(run)
+    return publish(run)
 
 
 def staged(folder, date=None):
-    steps, run_id, indices = split(folder, date)
+    run, indices = split(folder, date)
     for index in indices:
-        ranges.stage_range(steps, run_id, index)
-    return steps, run_id
+        stage_range(run, index)
+    return run
 
 
 def sizes(record):

@@ -90,7 +90,7 @@ def test_a_lacking_privilege_is_found(cli, folder, database, engine, lacking, mo
     target.sql(grant.format(rights))
     (found,) = problems(cli)
     assert found.startswith("t: target")
-    assert "Grant that right" in found
+    assert "grant that right" in found
     target.sql(grant.format(lacking))
     assert (problems(cli), target.tables()) == ([], ["t"])
 

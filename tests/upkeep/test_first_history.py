@@ -5,9 +5,8 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-import msgspec
-
 from tieout.history import History
+from tieout.history.record_format import encode
 
 DUMP = Path(__file__).parents[1] / "fixtures" / "first_history.sql"
 
@@ -24,6 +23,16 @@ def assert_holds(found, stored, place):
         assert found == stored, place
 
 
+def in_first_names(record):
+    """The second format renamed these fields of a staging."""
+    if staging := record["staging"]:
+        to = staging["destination"]
+        to["options"] = (to["file"] or {}) | ({"partition": to["partition"]} if to["partition"] else {})
+        staging["position"] = staging["state"]
+        staging["parts"] = [staged | {"table": staged["name"]} for staged in staging["tables"]]
+    return record
+
+
 def test_the_first_format_opens_whole(tmp_path):
     with closing(sqlite3.connect(tmp_path / "history.db")) as connection:
         connection.executescript(DUMP.read_text())
@@ -31,7 +40,7 @@ def test_the_first_format_opens_whole(tmp_path):
     history = History(f"sqlite:///{tmp_path}/history.db")
     assert {record.id for record in history.runs()} == stored.keys()
     for run_id, text in stored.items():
-        assert_holds(json.loads(msgspec.json.encode(history.get(run_id))), json.loads(text), run_id)
+        assert_holds(in_first_names(json.loads(encode(history.get(run_id)))), json.loads(text), run_id)
     assert [(run.pipeline, run.verdict, run.published) for run in reversed(history.summaries())] == [
         ("passes", "pass", True),
         ("increments", "pass", True),

@@ -138,7 +138,13 @@ class Task:
             names = [table["table"] for table in tables if table["group"] == group]
             runs = [self._resume(records[name].id) for name in names if name in records]
             absent = [name for name in names if name not in records]
-            records |= {record.part: record for record in (self._publish(runs, absent) if runs else ())}
+            try:
+                self._publish(runs, absent)
+            except TransientError:
+                raise
+            except TieoutError as error:  # it is on their records, and stops no other group
+                log.error("%s", error)
+            records |= {run.record.part: run.record for run in runs}
         if left := [name for table in tables if (name := table["table"]) not in records or not records[name].is_done]:
             raise AirflowFailException(f"{len(left)} of {len(tables)} tables are not done: {', '.join(left[:20])}.")
 
@@ -191,7 +197,8 @@ class Task:
     def _publish(self, runs: Sequence[TableRun], absent: Sequence[str] = ()) -> list[RunRecord]:
         """An error leaves the records open for the retry."""
         is_masked = any(run.job.pipeline.masks for run in runs)
-        publish_checked([run.recorder for run in runs], runs[0].job.target_address, is_masked, absent)
+        if runs:
+            publish_checked([run.recorder for run in runs], runs[0].job.target_address, is_masked, absent)
         records = [run.finish() for run in runs]
         for record in records:
             log.info("%s: %s. %s", record.target, headline(record), outcome(record))

@@ -1,12 +1,12 @@
 """Silencing a known problem for a while."""
 
-import getpass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from pydantic import TypeAdapter
 
 from tieout.config.fields import Duration
+from tieout.config.machine import user_name
 from tieout.config.project import Project
 from tieout.errors import ConfigError, suggestion
 from tieout.history import History, Mute
@@ -22,7 +22,7 @@ def mute(project: Project, pipeline: str, until: str, reason: str = "") -> Mute:
     end = _moment(until, _zone(project, pipeline))
     if end <= now():
         raise ConfigError(f"--until: {end:%Y-%m-%d %H:%M %Z} has already passed.")
-    muted = Mute(pipeline, end, reason, _user(), now())
+    muted = Mute(pipeline, end, reason, user_name(), now())
     history.alerts.mute(muted)
     return muted
 
@@ -52,10 +52,3 @@ def _moment(text: str, zone: ZoneInfo) -> datetime:
     except ValueError:
         raise ConfigError(f"--until: '{text}' is not a span such as 4h or 2d, nor YYYY-MM-DD [HH:MM].") from None
     return moment if moment.tzinfo else moment.replace(tzinfo=zone)
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return "unknown"

@@ -22,9 +22,8 @@ FIVE = [{"id": number} for number in range(5)]
 
 
 def ids(connection, path="/items", **settings):
-    options = HttpRequest(**settings).model_dump(mode="json")
     with closing(connect(Connections().address(connection))) as engine:
-        source = engine.source(Selection(path, options=options))
+        source = engine.source(Selection(path, http=HttpRequest(**settings)))
         return [int(cell) for batch in source.read(["id"]) for cell in batch["id"].to_pylist()]
 
 
