@@ -26,7 +26,8 @@ _FORKS.set_forkserver_preload(
         "pandas",
         "pymysql",
         "unittest.mock",
-        *(f"tieout.engines.{e}" for e in ENGINES),
+        "tieout.engines.sql.engine",
+        *(f"tieout.engines.{e}.session" for e in ENGINES),
     ]
 )
 _READS = re.compile("SELECT|SHOW|SET|DESCRIBE|PRAGMA|EXPLAIN|WITH|START|.*READ ONLY")

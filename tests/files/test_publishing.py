@@ -11,9 +11,8 @@ from support.runs import publish
 import tieout
 from tieout.config.connections import Connections
 from tieout.config.pipeline import Pipeline
-from tieout.engines import connect
-from tieout.engines.files import splitting, text_formats
-from tieout.engines.s3 import store as s3
+from tieout.engines import connect, s3
+from tieout.engines.files import formats, splitting
 from tieout.errors import ConfigError, TieoutError, TransientError
 from tieout.model.job import Job
 from tieout.model.period import Period
@@ -125,13 +124,13 @@ def test_limits_are_refused_and_leave_nothing(orders, disk, monkeypatch):
     orders.sql(f"update t set region = '{'x' * 300}' where id = 3")
     with pytest.raises(TieoutError, match="limited to 230 bytes"):
         disk.receive(orders, "t.csv", group_by="region")
-    monkeypatch.setattr(text_formats, "MAX_ROW_BYTES", 200)
+    monkeypatch.setattr(formats, "MAX_ROW_BYTES", 200)
     assert failed(disk.receive(orders, "t.jsonl")) == {("storable", None)}
     assert disk.all_names() == []
 
 
 def test_a_fault_in_the_writer_is_caught_by_reading_back(orders, disk, monkeypatch):
-    monkeypatch.setattr(text_formats, "_shown", lambda column, cells: cells.fill_null(""))
+    monkeypatch.setattr(formats, "_shown", lambda column, cells: cells.fill_null(""))
     record = disk.receive(orders, "t.csv")
     assert ("null_rate", "region") in failed(record)
     assert disk.all_names() == []

@@ -9,7 +9,7 @@ import pytest
 from pyarrow import parquet
 
 from tieout.engines.files import csv_rows
-from tieout.engines.files.records import records_in, source_of
+from tieout.engines.files.json_reader import records_in, source_of
 from tieout.errors import ConfigError, TransientError
 from tieout.model.selection import Filter, Selection
 

@@ -17,9 +17,9 @@ from support.records import DAY, failing, passing
 from support.servers import free_port
 
 from tieout.errors import ConfigError, TieoutError, TransientError
-from tieout.history import History, Mute, schema, tables
+from tieout.history import History, Mute, tables
 from tieout.history.alerts import Alert, Incident
-from tieout.history.database import Database
+from tieout.history.database import MIGRATIONS, Database
 from tieout.model.check import Check
 from tieout.model.record import now
 
@@ -93,7 +93,7 @@ def test_processes_that_start_together_migrate_once_and_later_ones_skip_alembic(
 
 
 def test_the_migrations_give_the_tables_that_the_code_uses(url):
-    assert ScriptDirectory(str(schema.MIGRATIONS)).get_current_head() == tables.REVISION
+    assert ScriptDirectory(str(MIGRATIONS)).get_current_head() == tables.REVISION
     with Database(url).transaction() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": tables.version.name})
         assert compare_metadata(context, tables.metadata) == []

@@ -69,7 +69,7 @@ def test_stores_that_cannot_be_written_are_found(cli, folder, database, monkeypa
 
 def test_a_missing_driver_is_found(cli, folder, database, monkeypatch):
     folder.pipeline(database("sqlite", TABLE), database("duckdb"))
-    monkeypatch.setitem(sys.modules, "tieout.engines.duckdb", None)
+    monkeypatch.setitem(sys.modules, "tieout.engines.duckdb.session", None)
     (found,) = problems(cli)
     assert "its driver is missing" in found
 

@@ -1,19 +1,53 @@
 """One engine per system, each loaded on first use."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from tieout.config.address import Address
 from tieout.engines.capabilities import capabilities
 from tieout.engines.protocols import Engine
+from tieout.errors import ConfigError
+
+# Each engine's class, and the class of the session or store that it works through.
+_CLASSES = {
+    "postgres": ("postgres.engine.PostgresEngine", "postgres.session.PostgresSession"),
+    "mysql": ("sql.engine.SqlEngine", "mysql.session.MySqlSession"),
+    "mssql": ("sql.engine.SqlEngine", "mssql.session.SqlServerSession"),
+    "sqlite": ("sql.engine.SqlEngine", "sqlite.session.SqliteSession"),
+    "duckdb": ("sql.engine.SqlEngine", "duckdb.session.DuckDbSession"),
+    "folder": ("files.engine.FileEngine", "folder.Folder"),
+    "s3": ("files.engine.FileEngine", "s3.Bucket"),
+    "maxcompute": ("maxcompute.engine.MaxComputeEngine", None),
+    "http": ("http.engine.HttpEngine", None),
+    "hook": ("hook.engine.HookEngine", None),
+}
+_OPTIONAL_DRIVERS = {
+    "mssql": ("mssql_python", "SQL Server needs its driver. Run: pip install mssql-python"),
+    "maxcompute": ("odps", "MaxCompute needs its driver. Run: pip install pyodps"),
+}
 
 
 def connect(address: Address, write: bool = False) -> Engine:
     """Without `write`, the engine is opened read-only, and all its sources see one snapshot."""
-    engine: Engine = import_module(f"tieout.engines.{address.engine}").connect(address, write)
-    return engine
+    driver, advice = _OPTIONAL_DRIVERS.get(address.engine, (None, None))
+    if driver and not find_spec(driver):
+        raise ConfigError(f"{address.label}: {advice}")
+    engine, inner = _CLASSES[address.engine]
+    new_engine: Callable[..., Engine] = _load(engine)
+    if not inner:
+        return new_engine(address)
+    if capabilities(address).section == "file":
+        return new_engine(_load(inner)(address))
+    return new_engine(_load(inner)(address, write), write)
+
+
+def _load(path: str) -> Any:
+    module, _, name = path.rpartition(".")
+    return getattr(import_module(f"tieout.engines.{module}"), name)
 
 
 def is_absent(address: Address) -> bool:

@@ -1,5 +1,6 @@
-"""The connection to the history store, and its errors in words that hold no password."""
+"""Opening the history store, with its tables up to date and its errors in words that hold no password."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,7 +12,7 @@ import sqlalchemy as sa
 from tieout.config.address import ENGINES, Address, from_url, is_url, without_secrets
 from tieout.error_codes import mysql_kind, postgres_kind, sqlite_kind
 from tieout.errors import ConfigError, ErrorKind, TieoutError, TransientError, disk_error, error_of_kind
-from tieout.history import schema
+from tieout.history.tables import REVISION, version
 
 _DRIVERS = {"postgres": "postgresql+psycopg", "mysql": "mysql+pymysql"}
 _TIMEOUTS: dict[str, dict[str, Any]] = {
@@ -20,6 +21,15 @@ _TIMEOUTS: dict[str, dict[str, Any]] = {
     "pymysql": {"connect_timeout": 10, "read_timeout": 120},
 }
 _KINDS = {"psycopg": postgres_kind, "psycopg2": postgres_kind, "pymysql": mysql_kind, "pysqlite": sqlite_kind}
+MIGRATIONS = Path(__file__).with_name("migrations")
+# Each lock ends with the transaction or the connection, so a killed process leaves none behind.
+_LOCKS = {
+    "sqlite": "BEGIN IMMEDIATE",
+    "postgresql": "SELECT pg_advisory_xact_lock(hashtext('tieout_version'))",
+    "mysql": "SELECT GET_LOCK('tieout_version', 60)",
+}
+PLACE = "The history store"
+_ALEMBIC = threading.Lock()  # its context is global to the process
 
 
 class Database:
@@ -37,7 +47,7 @@ class Database:
         try:
             if not self._ready:
                 self._make_file()
-                schema.ensure(self._engine, self.label)
+                _ensure_tables(self._engine, self.label)
                 self._ready = True
             with self._engine.begin() as connection:
                 yield connection
@@ -66,17 +76,17 @@ class Database:
                 error,
                 f"Cannot create the history store {self.file}: {error.strerror}. "
                 "Set TIEOUT_STATE_DIR to a folder that can be written, or TIEOUT_HISTORY_URL to a database.",
-                schema.PLACE,
+                PLACE,
             ) from None
 
     def _explained(self, error: sa.exc.SQLAlchemyError) -> TieoutError:
         secrets = Address("", self.label, password=self._url.password or "", options=self._url.query)
         words = secrets.scrub(str(getattr(error, "orig", None) or error))
-        message, classify = f"{schema.PLACE} {self.label}: {words}", _KINDS.get(self._url.get_driver_name())
+        message, classify = f"{PLACE} {self.label}: {words}", _KINDS.get(self._url.get_driver_name())
         is_operational = isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError)
         kind = classify(error.orig) if classify and isinstance(error, sa.exc.DBAPIError) else ErrorKind.OTHER
         is_transient = is_operational and kind is ErrorKind.OTHER  # the class is all that there is to go by
-        return error_of_kind(kind, message, schema.PLACE, TransientError if is_transient else TieoutError)
+        return error_of_kind(kind, message, PLACE, TransientError if is_transient else TieoutError)
 
 
 def _parse(text: str, label: str) -> sa.URL:
@@ -96,3 +106,43 @@ def _parse(text: str, label: str) -> sa.URL:
         ) from None
     # One dialect serves both servers, and the tables' options are written for it.
     return url.set(drivername=url.drivername.replace("mariadb+", "mysql+"))
+
+
+def _ensure_tables(engine: sa.Engine, label: str) -> None:
+    """Bring the store up to this version's tables, once, however many processes start together."""
+    with engine.connect() as connection:
+        # MySQL shows the version table before the migration that fills it has ended; it is then empty.
+        found = _revision(connection)
+    if found == REVISION:
+        return
+    if found and found > REVISION:
+        raise TieoutError(
+            f"The history store {label} was written by a newer Tieout (its tables are at revision {found}, "
+            f"this version knows {REVISION}). Upgrade Tieout here.",
+            ErrorKind.SETUP,
+            place=PLACE,
+        )
+    with _ALEMBIC, engine.begin() as connection:
+        if lock := _LOCKS.get(engine.name):
+            answer = connection.exec_driver_sql(lock)
+            if engine.name == "mysql" and not answer.scalar():
+                message = f"{PLACE} {label} is still being upgraded by another process."
+                raise TransientError(message, ErrorKind.LOCKED, place=PLACE)
+        if _revision(connection) != REVISION:
+            _upgrade(connection)
+
+
+def _revision(connection: sa.Connection) -> str | None:
+    if not sa.inspect(connection).has_table(version.name):
+        return None
+    found: str | None = connection.scalar(sa.select(version.c.version_num))
+    return found
+
+
+def _upgrade(connection: sa.Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, "head")

@@ -1,12 +1,16 @@
-"""A run record as stored JSON, and the upgrade of records in the first format."""
+"""A run record as it is stored: its JSON, in this format or the first, and the summary that is kept beside it."""
 
+from dataclasses import dataclass
+from datetime import date, datetime
 from typing import Any
 
 import msgspec
 
 from tieout.config.fields import Settings
 from tieout.errors import ErrorKind, TieoutError
+from tieout.model.check import null_counts
 from tieout.model.record import RunRecord
+from tieout.types.tolerance import Status
 
 
 class _Header(msgspec.Struct):
@@ -42,3 +46,36 @@ def _upgraded(record: dict[str, Any]) -> dict[str, Any]:
     for result in (record.get("split") or {}).get("staged", {}).values():
         _upgraded(result)
     return record
+
+
+@dataclass(frozen=True, slots=True)
+class RunSummary:
+    """The few figures of a run that lists and charts need, so that its record need not be decoded."""
+
+    id: str
+    pipeline: str | None
+    part: str | None
+    day: date | None
+    started_at: datetime
+    finished_at: datetime | None
+    verdict: Status
+    published: bool
+    accepted: bool
+    source_rows: int | None
+    target_rows: int | None
+    seconds: float  # of all steps
+    amount_totals: dict[str, str]  # of the source, by column, exact
+    null_rates: dict[str, float]  # of the source, by column, from 0 to 1
+
+
+def trends(record: RunRecord) -> tuple[dict[str, str], dict[str, float]]:
+    totals, rates = {}, {}
+    for check in record.checks:
+        if check.group or check.column is None or check.source is None:
+            continue
+        if check.name == "amount_total":
+            totals[check.column] = check.source
+        elif check.name == "null_rate":
+            nulls, rows = null_counts(check.source)
+            rates[check.column] = nulls / (rows or 1)
+    return totals, rates

@@ -11,8 +11,7 @@ import sqlalchemy as sa
 from tieout.errors import ConfigError
 from tieout.history.alerts import Alerts, Mute, UndeliveredAlert
 from tieout.history.database import Database
-from tieout.history.record_format import decode, encode
-from tieout.history.summary import RunSummary, trends
+from tieout.history.record_format import RunSummary, decode, encode, trends
 from tieout.history.tables import runs
 from tieout.model.record import RunRecord
 

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from tieout.config.address import from_folder, from_url
 from tieout.config.project import Project
 from tieout.engines.files.store import MissingError, Store
-from tieout.engines.folder.store import Folder
+from tieout.engines.folder import Folder
 from tieout.errors import ConfigError, TieoutError, disk_error, errors_at
 
 STORE_VARIABLE = "TIEOUT_REPORT_STORE"
@@ -83,7 +83,7 @@ def open_store(project: Project) -> ReportStore:
 @cache
 def _bucket(url: str, label: str) -> Store:
     """One for the process, as a client takes longer to make than a page to write."""
-    from tieout.engines.s3.store import Bucket  # boto3 is slow to import
+    from tieout.engines.s3 import Bucket  # boto3 is slow to import
 
     return Bucket(replace(from_url(url, Path()), label=label))
 

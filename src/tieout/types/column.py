@@ -1,13 +1,15 @@
 """A column, described the same way for every engine."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from tieout.errors import ConfigError, suggestion
 
 Side: TypeAlias = Literal["source", "target"]
+_SIZE = re.compile(r"\s*\(\s*(\d+)\s*(?:,\s*(-?\d+)\s*)?\)")
 
 
 class Kind(StrEnum):
@@ -109,3 +111,16 @@ def match(source: Sequence[Column], target: Sequence[Column]) -> list[Pair]:
 def _only(unmatched: Sequence[Column], free: Sequence[Column], column: Column) -> Column | None:
     is_alone = sum(other.name.casefold() == column.name.casefold() for other in unmatched) == 1
     return find(free, column.name) if is_alone else None
+
+
+class Declared(NamedTuple):
+    name: str  # in lower case, without its numbers
+    first: int | None
+    second: int | None
+
+
+def parse_type(declared: str) -> Declared:
+    """Takes apart a type as SQL writes it."""
+    size = _SIZE.search(declared)
+    first, second = (None if number is None else int(number) for number in size.groups()) if size else (None, None)
+    return Declared(_SIZE.sub("", declared).strip().lower(), first, second)

@@ -12,7 +12,7 @@ from support.servers import free_port
 import tieout
 from tieout.config.connections import Connections
 from tieout.engines import connect
-from tieout.engines.hook.values import ColumnValues
+from tieout.engines.hook.rows import ColumnValues
 from tieout.errors import ConfigError, TieoutError, TransientError
 from tieout.model.selection import Selection
 

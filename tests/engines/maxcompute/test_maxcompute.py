@@ -181,6 +181,6 @@ def test_an_airflow_connection_has_its_login_in_the_extras(database, project, mo
 
 
 def test_a_missing_driver_gives_the_command(database, project, monkeypatch):
-    monkeypatch.setattr("tieout.engines.maxcompute.find_spec", lambda name: None)
+    monkeypatch.setattr("tieout.engines.find_spec", lambda name: None)
     with pytest.raises(TieoutError, match="pip install pyodps"):
         tieout.copy(database("duckdb", DAYS).url, "t", project.url, "t")

@@ -51,7 +51,7 @@ def test_an_airflow_connection_may_have_extras_for_other_drivers(sql_server, mon
 
 
 def test_a_missing_driver_gives_the_command(monkeypatch):
-    monkeypatch.setattr("tieout.engines.mssql.find_spec", lambda name: None)
+    monkeypatch.setattr("tieout.engines.find_spec", lambda name: None)
     with pytest.raises(ConfigError, match="pip install mssql-python"):
         opened("mssql://127.0.0.1:1/erp")
 

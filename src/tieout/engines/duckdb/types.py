@@ -1,7 +1,6 @@
 """DuckDB's types, to and from ours."""
 
-from tieout.engines.sql.declared import parse
-from tieout.types.column import Column, Kind
+from tieout.types.column import Column, Kind, parse_type
 
 ENGINE = "duckdb"
 _INTEGERS = {"tinyint": 8, "smallint": 16, "integer": 32, "bigint": 64, "hugeint": 128}
@@ -23,7 +22,7 @@ _TIMESTAMP_SCALES = {"timestamp_s": 0, "timestamp_ms": 3, "timestamp_ns": 9}
 
 
 def column(name: str, declared: str) -> Column:
-    base, first, second = parse(declared)
+    base, first, second = parse_type(declared)
     if bits := _INTEGERS.get(base.removeprefix("u")):
         return Column(name, Kind.INTEGER, declared, ENGINE, bits, unsigned=base.startswith("u"))
     if base in _FLOATS:

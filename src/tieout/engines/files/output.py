@@ -10,8 +10,7 @@ from tieout.engines.files import manifest, sources
 from tieout.engines.files.manifest import Entry, Manifest
 from tieout.engines.files.names import WORK_FOLDER, FileName
 from tieout.engines.files.rows import RowSource
-from tieout.engines.files.store import Store
-from tieout.engines.files.streams import File
+from tieout.engines.files.store import File, Store
 from tieout.engines.guards import refuse_shrinking
 from tieout.errors import ConfigError, RefusedError
 from tieout.model.staging import Staging

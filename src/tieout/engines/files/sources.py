@@ -16,8 +16,7 @@ from tieout.engines.files.names import FileName, is_hidden
 from tieout.engines.files.parquet import parquet_source
 from tieout.engines.files.rows import RowSource
 from tieout.engines.files.splitting import MAX_FILES
-from tieout.engines.files.store import Store
-from tieout.engines.files.streams import File
+from tieout.engines.files.store import File, Store
 from tieout.errors import ConfigError, suggestion
 
 _WILD = re.compile(r"[*?\[]")

@@ -1,14 +1,15 @@
 """The ways in which a column of text can spell values of a kind."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import datetime
 from decimal import Decimal
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.engines.files.dates import SHORT_YEAR, as_iso
 from tieout.types.cells import Cells, CellTransform, each, unchanged
 from tieout.types.column import Column, Kind, Pair
 from tieout.types.equality import canonical
@@ -19,6 +20,19 @@ _GAPS = "\u00a0\u202f'\u2019"  # between thousands
 _MINUS = "\u2212"
 _DAY = r"\d{4}-\d\d-\d\d"
 _CLOCK = r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,9})?)?"
+# Dates as people and spreadsheets spell them.
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(_MONTHS, 1) for length in (3, 4, 9)}
+_TIME_OF_DAY = r"(?:(?:T|,? +)(\d\d?):(\d\d)(?::(\d\d)(\.\d{1,9})?)?[ \u202f]?([AP]M)?)?"
+_ORDERS = {
+    "ymd": r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)",
+    "??y": r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})",
+    "dmy": r"(\d\d?)(?:st|nd|rd|th|\.)?[- ]([a-z]{3,9})\.?,?[- ](\d{4})",
+    "mdy": r"([a-z]{3,9})\.? (\d\d?)(?:st|nd|rd|th)?,? (\d{4})",
+}
+_DATES = {order: re.compile(day + _TIME_OF_DAY, re.IGNORECASE | re.ASCII) for order, day in _ORDERS.items()}
+# Looks like a date, but does not say which century.
+_SHORT_YEAR = r"(?i)^(\d\d?/\d\d?/\d\d|\d\d?-(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)-\d\d)( \d\d?:\d\d.*)?$"
 
 
 @dataclass(frozen=True)
@@ -66,8 +80,26 @@ def _grouped(point: str, thousands: str) -> Spelling:
     return Spelling(Kind.DECIMAL, _like(pattern), respell)
 
 
+def _as_iso(text: str, day_first: bool) -> str | None:
+    """None unless it is a date, with or without a time, when read in this order."""
+    for order, spelling in _DATES.items():
+        if found := spelling.fullmatch(text):
+            parts = dict(zip(order.replace("??", "dm" if day_first else "md"), found.groups(), strict=False))
+            month = int(parts["m"]) if parts["m"].isdigit() else _MONTH_NUMBERS.get(parts["m"].lower(), 0)
+            hour, minute, second, fraction, half = found.groups("")[3:]
+            hours = int(hour or 0)
+            if half and hours <= 12:
+                hours = hours % 12 + 12 * (half.upper() == "PM")
+            try:
+                moment = datetime(int(parts["y"]), month, int(parts["d"]), hours, int(minute or 0), int(second or 0))
+            except ValueError:
+                return None
+            return moment.isoformat(" ") + fraction if hour else moment.date().isoformat()
+    return None
+
+
 def _dated(day_first: bool) -> Spelling:
-    read = partial(as_iso, day_first=day_first)
+    read = partial(_as_iso, day_first=day_first)
     return Spelling(
         Kind.TIMESTAMP,
         lambda cells: all(read(text.as_py()) for text in cells.unique()),
@@ -98,7 +130,7 @@ ISO = (
     ),
     Spelling(Kind.TIME, _like(r"([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?")),
 )
-NO_CENTURY = Spelling(Kind.DATE, _like(SHORT_YEAR))
+NO_CENTURY = Spelling(Kind.DATE, _like(_SHORT_YEAR))
 # In the order of preference.
 IN_CSV = (BOOLEAN, INTEGER, DECIMAL, SCIENTIFIC, POINT, COMMA, *ISO, DAY_FIRST, MONTH_FIRST, NO_CENTURY)
 

@@ -15,11 +15,10 @@ from tieout.engines.files import formats, manifest
 from tieout.engines.files.manifest import Entry, Layout, Manifest
 from tieout.engines.files.names import MAX_NAME_BYTES, WORK_FOLDER, FileName
 from tieout.engines.files.output import Output
-from tieout.engines.files.parquet_types import stored_as
+from tieout.engines.files.parquet import stored_as
 from tieout.engines.files.rows import RowSource
 from tieout.engines.files.splitting import split
-from tieout.engines.files.store import Store, content_hash
-from tieout.engines.files.streams import File
+from tieout.engines.files.store import File, Store, content_hash
 from tieout.engines.protocols import DigestOf, Target
 from tieout.engines.spill import scratch_file
 from tieout.engines.sql import staging_names

@@ -1,5 +1,6 @@
 """Finding a column's type from all of its values. What does not plainly fit a type stays text."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -126,11 +127,7 @@ class TypeInference:
 
 def first_failing(cells: pa.Array, passes: Callable[[pa.Array], bool]) -> int:
     """The index of the first cell that fails `passes`, by binary search."""
-    low, high = 0, len(cells) - 1
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if passes(cells[: middle + 1]) else (low, middle)
-    return low
+    return bisect_left(range(len(cells) - 1), True, key=lambda last: not passes(cells[: last + 1]))
 
 
 AMBIGUOUS_PAIRS = ((spellings.POINT, spellings.COMMA), (spellings.DAY_FIRST, spellings.MONTH_FIRST))

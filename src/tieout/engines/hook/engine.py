@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, redirect_stdout, suppress
 from typing import Any
 
 from tieout.config.address import Address
-from tieout.engines.hook.result import source_of
+from tieout.engines.hook.rows import source_of
 from tieout.engines.protocols import Engine, Source, Target
 from tieout.errors import ConfigError, TieoutError, TransientError, kind_of
 from tieout.model.selection import Selection

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
 from tieout.engines import guards
 from tieout.engines.maxcompute import types
-from tieout.engines.maxcompute.control import MaxComputeControl
 from tieout.engines.maxcompute.project import PREFIX, MaxComputeProject, quote
 from tieout.engines.maxcompute.source import TableSource
 from tieout.engines.protocols import DigestOf, Target
@@ -17,6 +17,43 @@ from tieout.engines.sql import staging_names
 from tieout.errors import ConfigError, RefusedError, TieoutError, UnstorableError
 from tieout.model.staging import Destination, Digest, StagedTable, Staging, TargetState
 from tieout.types.column import Column
+
+_CONTROL = f"{PREFIX}control"
+_CREATE_CONTROL = (
+    f"CREATE TABLE IF NOT EXISTS {quote(_CONTROL)} (`generation` bigint, `run_id` string, `finished` boolean) "
+    "PARTITIONED BY (`target` string)"
+)
+
+
+@dataclass(frozen=True)
+class MaxComputeControl:
+    """The control table: one partition per target, whose one row names the run that last published to it."""
+
+    project: MaxComputeProject
+    target: str
+
+    def read(self) -> tuple[TargetState, bool]:
+        """The target's state, and whether its last run finished publishing."""
+        table = self.project.table(_CONTROL)
+        with self.project.errors():
+            if table and table.exist_partition(self._partition):
+                for record in table.open_reader(self._partition, reopen=True):
+                    return TargetState(record["generation"], record["run_id"]), record["finished"]
+        return TargetState(), False
+
+    def write(self, state: TargetState, finished: bool) -> None:
+        if not (table := self.project.table(_CONTROL)):
+            self.project.execute(_CREATE_CONTROL)
+            table = self.project.table(_CONTROL)
+        with (
+            self.project.errors(),
+            table.open_writer(self._partition, create_partition=True, overwrite=True, reopen=True) as writer,
+        ):
+            writer.write([[state.generation, state.run_id, finished]])
+
+    @property
+    def _partition(self) -> str:
+        return f"target={self.target}"
 
 
 class TableTarget(Target):

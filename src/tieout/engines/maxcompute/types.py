@@ -9,10 +9,9 @@ import pandas as pd
 import pyarrow as pa
 from odps.types import validate_data_type
 
-from tieout.engines.sql.declared import parse
 from tieout.errors import ConfigError
 from tieout.types.cells import Cells
-from tieout.types.column import Column, Kind
+from tieout.types.column import Column, Kind, parse_type
 
 ENGINE = "maxcompute"
 _BITS = {"tinyint": 8, "smallint": 16, "int": 32, "bigint": 64, "float": 32, "double": 64}
@@ -80,7 +79,7 @@ def column(name: str, declared: str) -> Column:
         declared = validate_data_type(declared).name
     except (ValueError, TypeError, LookupError):
         raise ConfigError(f"MaxCompute has no type '{declared}'.") from None
-    base, first, second = parse(declared)
+    base, first, second = parse_type(declared)
     kind = _KINDS.get(base, Kind.OTHER)
     if kind is Kind.DECIMAL:
         return Column(name.lower(), kind, declared, ENGINE, first or 54, (second or 0) if first else 18)

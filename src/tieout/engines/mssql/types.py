@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from tieout.engines.sql.declared import parse
-from tieout.types.column import Column, Kind
+from tieout.types.column import Column, Kind, parse_type
 
 ENGINE = "mssql"
 KEY_BYTES = 900
@@ -37,7 +36,7 @@ def base_type(declared: str) -> str:
 
 def column(name: str, declared: str) -> Column:
     declared = _SYNONYMS.get(declared.lower(), declared)
-    base, (_, first, second) = base_type(declared), parse(declared)
+    base, (_, first, second) = base_type(declared), parse_type(declared)
     if base in ("timestamp", "rowversion"):  # no time: a counter that the server sets at every change
         return Column(name, Kind.BINARY, "binary(8)", ENGINE, 8, generated=True)
     kind = _KINDS.get(base, Kind.OTHER)
@@ -56,7 +55,7 @@ def planned(source: Column, is_key: bool) -> Column:
     if source.engine == ENGINE and not (is_key and is_wide and not source.size):
         return replace(column(source.name, source.declared), collation=source.collation)
     declared = _type_for(source)
-    if is_key and not 0 < (parse(declared).first or 0) <= KEY_BYTES // 2:
+    if is_key and not 0 < (parse_type(declared).first or 0) <= KEY_BYTES // 2:
         bounded = {"nvarchar": f"nvarchar({KEY_BYTES // 2})", "varbinary": f"varbinary({KEY_BYTES})"}
         declared = bounded.get(base_type(declared), declared)
     new = column(source.name, declared)

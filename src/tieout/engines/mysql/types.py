@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from tieout.engines.sql.declared import parse
-from tieout.types.column import Column, Kind
+from tieout.types.column import Column, Kind, parse_type
 
 ENGINE = "mysql"
 KEY_BYTES = 3072
@@ -35,7 +34,7 @@ _UNSIGNED, _ZEROFILL, _BINARY_CHARSET = 32, 64, 63
 
 def column(name: str, declared: str) -> Column:
     base = declared.partition("(")[0].partition(" ")[0].lower()
-    _, first, second = parse(declared) if base not in ("enum", "set") else (None, None, None)
+    _, first, second = parse_type(declared) if base not in ("enum", "set") else (None, None, None)
     kind = _KINDS.get(base, Kind.BINARY)
     if base == "bit":
         return Column(name, Kind.BOOLEAN if first == 1 else kind, declared, ENGINE, first, unsigned=True)

@@ -22,7 +22,7 @@ _GOODBYE_SECONDS = 0.2
 _OPTIONS = {"ssl_mode", "ssl", "ssl_ca", "ssl_cert", "ssl_key", "unix_socket", "charset"}
 
 
-class _Connection(Connection):
+class _DriverConnection(Connection):
     """The driver starts TLS without looking whether the server offers it."""
 
     needs_tls = False
@@ -59,8 +59,8 @@ class Wire:
             raise
         self.socket = SocketHandle(self.connection._transport.get_extra_info("socket").fileno())
 
-    async def _connect(self, address: Address) -> _Connection:
-        connection = _Connection(  # type: ignore[no-untyped-call]
+    async def _connect(self, address: Address) -> _DriverConnection:
+        connection = _DriverConnection(  # type: ignore[no-untyped-call]
             host=address.host or "localhost",
             port=address.port or 3306,
             user=address.user or None,

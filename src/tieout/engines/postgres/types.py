@@ -1,7 +1,6 @@
 """PostgreSQL's types, to and from ours."""
 
-from tieout.engines.sql.declared import parse
-from tieout.types.column import Column, Kind
+from tieout.types.column import Column, Kind, parse_type
 
 ENGINE = "postgres"
 _KINDS = {
@@ -33,7 +32,7 @@ _TYPES = {
 
 
 def column(name: str, declared: str) -> Column:
-    base, first, second = parse(declared)
+    base, first, second = parse_type(declared)
     is_interval = base.startswith("interval") and not base.endswith("]")
     kind = Kind.DURATION if is_interval else _KINDS.get(base, Kind.OTHER)
     if base == "bit" and first and first <= 64:  # a number, as in MySQL

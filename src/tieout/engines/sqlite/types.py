@@ -3,8 +3,7 @@
 import re
 from dataclasses import replace
 
-from tieout.engines.sql.declared import parse
-from tieout.types.column import MOMENTS, NUMBERS, Column, Kind
+from tieout.types.column import MOMENTS, NUMBERS, Column, Kind, parse_type
 
 ENGINE = "sqlite"
 FLOAT_DIGITS = 15
@@ -43,7 +42,7 @@ DAY_GLOB = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
 
 def column(name: str, declared: str) -> Column:
     declared = "" if declared.upper() == "ANY" else declared  # outside a STRICT table, ANY would turn '007' into 7
-    base, first, second = parse(declared)
+    base, first, second = parse_type(declared)
     kind = next((kind for pattern, kind in _KINDS.items() if re.search(pattern, base)), Kind.TEXT)
     size = 64 if kind in (Kind.INTEGER, Kind.FLOAT) else first if kind is Kind.DECIMAL else None
     return Column(

@@ -1,4 +1,4 @@
-"""Alembic runs this with the connection that `schema.ensure` holds the lock on."""
+"""Alembic runs this with the connection that `history/database.py` holds the lock on."""
 
 from alembic import context
 

@@ -1,4 +1,4 @@
-"""Files in a bucket. An object appears whole, and the lock is an object that only one run can create."""
+"""Files in an S3 bucket. An object appears whole, and the lock is an object that only one run can create."""
 
 import io
 import posixpath
@@ -9,12 +9,15 @@ from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from typing import IO, Any
 
+import boto3
+from boto3.exceptions import RetriesExceededError
 from boto3.s3.transfer import TransferConfig
+from botocore import exceptions
+from botocore.config import Config
 
 from tieout.config.address import Address
 from tieout.engines.files.names import inside
 from tieout.engines.files.store import MissingError
-from tieout.engines.s3.client import LostRaceError, errors, new_client
 from tieout.engines.spill import scratch_file
 from tieout.errors import ConfigError, ErrorKind, TieoutError, TransientError, error_of_kind
 
@@ -23,6 +26,15 @@ _DELETES = 1000  # the most that one request takes
 _TRANSFER = TransferConfig(max_concurrency=4, preferred_transfer_client="classic")
 _COPY = TransferConfig(2**30, 4, 2**28, preferred_transfer_client="classic")  # in parts only from 1 GiB
 _MEDIA_TYPES = {".csv": "text/csv", ".json": "application/json", ".gz": "application/gzip"}
+_KEYS = ("aws_access_key_id", "aws_secret_access_key", "aws_session_token")
+_OPTIONS = {*_KEYS, "endpoint_url", "region_name", "profile_name", "verify", "config_kwargs", "role_arn"}
+_TRANSIENT = {"RequestTimeout", "SlowDown", "ExpiredToken", "OperationAborted"}
+_NETWORK = (
+    exceptions.ConnectionError,
+    exceptions.HTTPClientError,
+    exceptions.IncompleteReadError,
+    RetriesExceededError,
+)
 
 
 class Bucket:
@@ -30,7 +42,7 @@ class Bucket:
         self.label, self._address = address.label, address
         # An `aws` connection holds only keys, and leaves the bucket to the table.
         self._root = f"{address.host}/{address.database}".strip("/") if address.scheme == "s3" and address.host else ""
-        self._client = new_client(address)
+        self._client = _new_client(address)
 
     def name_of(self, table: str) -> str:
         if self._root and table.startswith("s3://"):
@@ -47,7 +59,7 @@ class Bucket:
         inner = posixpath.join(folder, "")
         at = self._at(inner)
         request = {"Bucket": at["Bucket"], "Prefix": at["Key"] + start} | ({} if deep else {"Delimiter": "/"})
-        with errors(self._address, folder):
+        with _errors(self._address, folder):
             pages = self._client.get_paginator("list_objects_v2").paginate(**request)
             keys = [found["Key"] for page in pages for found in page.get("Contents", ())]
         return sorted(inner + key.removeprefix(at["Key"]) for key in keys if not key.endswith("/"))
@@ -64,24 +76,24 @@ class Bucket:
     def open(self, name: str) -> Iterator[IO[bytes]]:
         """Fetched whole, so that a slow reader does not outlast the connection."""
         with scratch_file() as file:
-            with errors(self._address, name):
+            with _errors(self._address, name):
                 for block in self._client.get_object(**self._at(name))["Body"].iter_chunks(2**20):
                     file.write(block)
             file.seek(0)
             yield file
 
     def put(self, name: str, content: IO[bytes]) -> str:
-        with errors(self._address, name):
+        with _errors(self._address, name):
             self._client.upload_fileobj(content, **self._at(name), ExtraArgs=_media_type(name), Config=_TRANSFER)
         return self._tag(name)
 
     def write(self, name: str, content: bytes, media_type: str) -> None:
-        with errors(self._address, name):
+        with _errors(self._address, name):
             self._client.put_object(**self._at(name), Body=content, ContentType=media_type)
 
     def place(self, staged: str, name: str) -> str:
         extra = {"MetadataDirective": "REPLACE", **_media_type(name)}
-        with errors(self._address, name):
+        with _errors(self._address, name):
             self._client.copy(self._at(staged), **self._at(name), ExtraArgs=extra, Config=_COPY)
         return self._tag(name)
 
@@ -89,7 +101,7 @@ class Bucket:
         for start in range(0, len(names), _DELETES):
             places = [self._at(name) for name in names[start : start + _DELETES]]
             keys = {"Objects": [{"Key": at["Key"]} for at in places], "Quiet": True}
-            with errors(self._address, names[start]):
+            with _errors(self._address, names[start]):
                 answer = self._client.delete_objects(Bucket=places[0]["Bucket"], Delete=keys)
             for fault in answer.get("Errors", ()):
                 kind = ErrorKind.PERMISSION if fault["Code"] == "AccessDenied" else ErrorKind.TRANSIENT
@@ -120,7 +132,7 @@ class Bucket:
         with suppress(LostRaceError):
             return self._claim(name, holder, IfNoneMatch="*")
         with suppress(LostRaceError, MissingError):
-            with errors(self._address, name):
+            with _errors(self._address, name):
                 held = self._client.get_object(**self._at(name))
                 is_ours = held["Body"].read().startswith(f"{holder}\n".encode())
             # Both times are the server's, so the workers' clocks do not matter.
@@ -136,11 +148,11 @@ class Bucket:
 
     def _claim(self, name: str, holder: str, **condition: str) -> str:
         body = io.BytesIO(f"{holder}\n{secrets.token_hex(8)}\n".encode())  # each claim has an ETag of its own
-        with errors(self._address, name):
+        with _errors(self._address, name):
             return str(self._client.put_object(**self._at(name), Body=body, **condition)["ETag"])
 
     def _tag(self, name: str) -> str:
-        with errors(self._address, name):
+        with _errors(self._address, name):
             return str(self._client.head_object(**self._at(name))["ETag"]).strip('"')
 
     def _at(self, name: str) -> dict[str, Any]:
@@ -152,3 +164,58 @@ class Bucket:
 
 def _media_type(name: str) -> dict[str, str]:
     return {"ContentType": _MEDIA_TYPES.get(posixpath.splitext(name)[1], "application/octet-stream")}
+
+
+class LostRaceError(TransientError):
+    """A conditional request failed, because someone else changed the object."""
+
+
+def _new_client(address: Address) -> Any:
+    """With no keys in the address, boto3 looks where it always does: the environment, a profile, the machine's role."""
+    options = address.known_options(_OPTIONS)
+    if options.get("role_arn"):
+        raise ConfigError(f"{address.label}: 'role_arn' is not supported. Put the role in a profile: 'profile_name'.")
+    given = {name: options.get(name) for name in (*_KEYS, "region_name", "profile_name")}
+    if address.user:
+        given |= {"aws_access_key_id": address.user, "aws_secret_access_key": address.password}
+    verify = options.get("verify")
+    config = {"connect_timeout": 10, "retries": {"mode": "standard"}, **dict(options.get("config_kwargs") or {})}
+    try:
+        return boto3.Session(**given).client(
+            "s3",
+            endpoint_url=options.get("endpoint_url"),
+            verify={"true": True, "false": False}.get(str(verify).lower(), verify),
+            config=Config(**config),
+        )
+    except (exceptions.BotoCoreError, ValueError, TypeError) as error:
+        raise ConfigError(f"{address.label}: {_scrubbed(address, error)}") from None
+
+
+@contextmanager
+def _errors(address: Address, name: str) -> Iterator[None]:
+    where = f"{address.label}: {name or 'the bucket'}"
+    try:
+        yield
+    except exceptions.ClientError as error:
+        code = error.response.get("Error", {}).get("Code")
+        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+        if code in ("404", "NoSuchKey"):
+            raise MissingError(f"{address.label}: there is no file '{name}'.", place=address.label) from None
+        if status in (409, 412):
+            raise LostRaceError(f"{where} was changed by someone else just now.", place=address.label) from None
+        kind = ErrorKind.PERMISSION if status in (401, 403) else ErrorKind.SETUP
+        if status >= 500 or status == 429 or code in _TRANSIENT:
+            kind = ErrorKind.DISK_FULL if status == 507 else ErrorKind.TRANSIENT
+        hint = " Check the keys, and that they may list the bucket." if status == 403 else ""
+        raise error_of_kind(kind, f"{where}: {_scrubbed(address, error)}{hint}", address.label, ConfigError) from None
+    except (exceptions.BotoCoreError, RetriesExceededError) as error:
+        is_network = isinstance(error, _NETWORK) and not isinstance(error, exceptions.SSLError)
+        kind = ErrorKind.NETWORK if is_network else ErrorKind.SETUP
+        raise error_of_kind(kind, f"{where}: {_scrubbed(address, error)}", address.label, ConfigError) from None
+
+
+def _scrubbed(address: Address, error: Exception) -> str:
+    text = address.scrub(str(error))
+    for secret in filter(None, map(address.options.get, _KEYS[1:])):
+        text = text.replace(str(secret), "***")
+    return text
