@@ -10,10 +10,9 @@ import yaml
 from tieout.cli import app
 from tieout.config import yaml_file
 from tieout.config.ends import SourceSettings, TargetSettings
-from tieout.config.naming import Naming
 from tieout.config.pipeline import Pipeline
 from tieout.config.reconciliation import Reconciliation
-from tieout.config.rows import Incremental, Lag, Limits, ValueRule
+from tieout.config.rows import Incremental, Lag, Limits, Naming, ValueRule
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

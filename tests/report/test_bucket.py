@@ -7,9 +7,9 @@ from support.s3 import s3_server
 from tieout.errors import ConfigError
 from tieout.model.record import now
 from tieout.quality import Suites
-from tieout.report import retention, store, web
+from tieout.report import store, web
 from tieout.report.pages import write_run_page
-from tieout.runner.nightly import nightly_report
+from tieout.runner.nightly import nightly_report, prune
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +43,7 @@ def test_all_pages_go_to_the_prefix_and_are_pruned_there(project, add, server, b
     docs = run.data_docs["reconciliation"].removeprefix("https://reports.example.com/")
     assert b"row count: source 1,000, target 998" in web.respond(opened, docs).body
     assert web.respond(opened, "runs/absent.html").status_code == 404
-    assert retention.prune(project, now() - timedelta(days=2)) == 1
+    assert prune(project, now() - timedelta(days=2)) == 1
     assert sorted(opened.paths()) == [
         "data_docs/expectations/reconciliation.html", "data_docs/index.html", "index.html", "index.json",
     ]  # fmt: skip

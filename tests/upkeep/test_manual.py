@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tieout.notify import faults
+from tieout.notify.events import LABELS
 
 ROOT = Path(__file__).parents[2]
 SOURCE = ROOT / "src" / "tieout"
@@ -175,6 +175,6 @@ def test_every_guarantee_has_a_test_that_exists():
 def test_the_runbook_covers_every_guard_and_every_kind_of_fault():
     runbook, source = (ROOT / "docs/runbook.md").read_text(), "".join(map(Path.read_text, SOURCE.rglob("*.py")))
     guards = {f"`{guard}`" for guard in re.findall(r'\bRefusedError\(\s*"(\w+)",', source)}
-    kinds = {label.name for label in faults.LABELS.values()}
+    kinds = {label.name for label in LABELS.values()}
     assert guards
     assert {name for name in guards | kinds if f"| {name} |" not in runbook} == set()

@@ -15,8 +15,8 @@ from tieout.airflow.base import Definition
 from tieout.airflow.groups import add_tasks
 from tieout.airflow.notifiers import TieoutNotifier
 from tieout.config import yaml_file
+from tieout.config.pipeline import ONCE, Scheduled
 from tieout.config.project import Project, pipeline_files, read_pipeline
-from tieout.config.schedule import ONCE, Scheduled
 from tieout.errors import ConfigError
 
 _LONG_AGO = date(2020, 1, 1)  # without catch-up, a start date only has to be in the past

@@ -55,7 +55,7 @@ class TieoutNotifier(BaseNotifier):
 
 
 def _name(task: Any) -> str:
-    """With its index, so that one mapped task's success does not end another's incident."""
+    """The task's id with its map index, so that one mapped task's success does not end another's incident."""
     return f"{task.task_id}[{task.map_index}]" if task.map_index not in (None, -1) else str(task.task_id)
 
 

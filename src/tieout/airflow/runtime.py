@@ -1,4 +1,4 @@
-"""What runs inside a task: from its context to a step of the runner, and from the result to the task's fate."""
+"""What runs inside a task: it calls a step of the runner, and fails, skips or passes the task by the result."""
 
 import logging
 import os
@@ -195,7 +195,7 @@ class Task:
         return run.record.id
 
     def _publish(self, runs: Sequence[TableRun], absent: Sequence[str] = ()) -> list[RunRecord]:
-        """An error leaves the records open for the retry."""
+        """Publish and finish the runs. An error leaves their records open for the retry."""
         is_masked = any(run.job.pipeline.masks for run in runs)
         if runs:
             publish_checked([run.recorder for run in runs], runs[0].job.target_address, is_masked, absent)
@@ -245,7 +245,7 @@ def refuse_unshared_stores(project: Project) -> None:
 
 
 def _period(context: Any, zone: str) -> tuple[Period, bool]:
-    """Also says whether a person chose it."""
+    """The period that a DAG run covers, and whether a person chose it, by a date or a backfill."""
     run = context["dag_run"]
     if asked := context["params"].get("date"):
         return Period.day(date.fromisoformat(str(asked)), zone), True
@@ -268,7 +268,7 @@ def _fail_unless_done(record: RunRecord) -> None:
 
 
 def _fail_on(checks: Iterable[Check]) -> None:
-    """Logs hold figures, and no row's values."""
+    """Log the checks without row values, and fail the task if any of them failed."""
     lines = [(check.status, finding(replace(check, group=check.group and "…"))) for check in checks]
     for status, line in lines:
         log.info("%-5s %s", status, line)

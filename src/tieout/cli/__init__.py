@@ -1,4 +1,4 @@
-"""The `tieout` command. Commands import what they need when they run, so `--help` is quick."""
+"""The `tieout` command. Every error and signal ends in exit status 2."""
 
 import os
 import signal
@@ -36,7 +36,7 @@ def _alone(
 
 
 class Interruption(SystemExit):
-    """Drivers and event loops let only this and KeyboardInterrupt through."""
+    """Raised on a signal. It is a SystemExit, because drivers and event loops swallow other exceptions."""
 
 
 def main() -> None:

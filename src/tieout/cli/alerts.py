@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from tieout.cli import lazy
+
 PipelineName = Annotated[str, typer.Argument(metavar="PIPELINE", help="A pipeline, or the id of a hand-written DAG.")]
 
 
@@ -22,10 +24,7 @@ def send_samples(
     ] = None,
 ) -> None:
     """Send a sample to each channel, and report each result."""
-    from tieout import notify
-    from tieout.config.project import Project
-
-    trials = notify.send_samples(Project.around(), channels or ())
+    trials = lazy.notify.send_samples(lazy.project.Project.around(), channels or ())
     width = max((len(trial.channel) for trial in trials), default=0)
     for trial in trials:
         typer.echo(f"{trial.channel:<{width}}  {trial.result:<6}  {trial.detail}")
@@ -35,10 +34,7 @@ def send_samples(
 
 def watch() -> None:
     """Send the alerts that are due. Run it every few minutes, for late runs, reminders and alerts that wait."""
-    from tieout import notify
-    from tieout.config.project import Project
-
-    notify.watch(Project.around())
+    lazy.notify.watch(lazy.project.Project.around())
 
 
 def mute(
@@ -47,17 +43,11 @@ def mute(
     reason: Annotated[str, typer.Option(help="Shown in the nightly report.")] = "",
 ) -> None:
     """Silence a pipeline's failures and warnings for a while."""
-    from tieout import notify
-    from tieout.config.project import Project
-
-    muted = notify.mute(Project.around(), pipeline, until, reason)
+    muted = lazy.notify.mute(lazy.project.Project.around(), pipeline, until, reason)
     typer.echo(f"{pipeline} is muted until {muted.until:%Y-%m-%d %H:%M %Z}. Its checks still stop publishing.")
 
 
 def unmute(pipeline: PipelineName) -> None:
     """End a mute early."""
-    from tieout import notify
-    from tieout.config.project import Project
-
-    notify.unmute(Project.around(), pipeline)
+    lazy.notify.unmute(lazy.project.Project.around(), pipeline)
     typer.echo(f"{pipeline} alerts again.")

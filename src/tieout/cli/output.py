@@ -5,62 +5,49 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-if TYPE_CHECKING:
-    from tieout.api import Result
-    from tieout.model.job import Job
-    from tieout.model.record import RunRecord
-    from tieout.model.selection import Progress
+import tieout
+from tieout.cli import lazy
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, on failure too.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the plan and the DDL, and change nothing.")]
 
 
-def show(record: "Result", as_json: bool) -> int:
-    """Gives the exit status."""
-    from tieout.model.record import EXIT_STATUS, RunRecord
-
+def show(record: "lazy.api.Result", as_json: bool) -> int:
+    """Print a result, and give its exit status."""
     if as_json:
         print(json.dumps(record.as_dict()))
     else:
-        from tieout.report import terminal
-
-        view = terminal.rendered(record) if isinstance(record, RunRecord) else terminal.rendered_runs(record)
+        terminal = lazy.terminal
+        view = terminal.rendered(record) if isinstance(record, tieout.RunRecord) else terminal.rendered_runs(record)
         terminal.write(view, sys.stdout)
-    return EXIT_STATUS[record.verdict]
+    return lazy.record.EXIT_STATUS[record.verdict]
 
 
-def show_plan(job: "Job", as_json: bool) -> int:
-    from tieout.report import terminal
-    from tieout.runner.dry_run import dry_run
-    from tieout.runner.plan import make_plan
-
-    plan = "\n".join(dry_run(make_plan(job)))
-    terminal.write(json.dumps({"plan": plan}) if as_json else plan.rstrip(), sys.stdout)
+def show_plan(job: "lazy.job.Job", as_json: bool) -> int:
+    plan = "\n".join(lazy.dry_run.dry_run(lazy.plan.make_plan(job)))
+    lazy.terminal.write(json.dumps({"plan": plan}) if as_json else plan.rstrip(), sys.stdout)
     return 0
 
 
-def fail(message: str, record: "RunRecord | None" = None) -> int:
-    from tieout.model.record import Fault, RunRecord
-
+def fail(message: str, record: "lazy.record.RunRecord | None" = None) -> int:
     message = re.sub(r"(://[^:/@\s]*:)\S*@", r"\1***@", message)  # a misplaced URL is quoted back
     print(f"Error: {message}", file=sys.stderr)
     if "--json" in sys.argv:
-        print(json.dumps((record or RunRecord("", errors=[Fault("call", message)])).as_dict() | {"error": message}))
+        record = record or tieout.RunRecord("", errors=[lazy.record.Fault("call", message)])
+        print(json.dumps(record.as_dict() | {"error": message}))
     return 2
 
 
 @contextmanager
-def progress_bars() -> Iterator["Progress"]:
-    """While it lasts, what a user's own code prints goes to standard error too."""
-    from tieout.model.selection import no_progress
-
+def progress_bars() -> Iterator["lazy.selection.Progress"]:
+    """Show progress on standard error, and send there what a user's own code prints meanwhile."""
     if not sys.stderr.isatty():
         with redirect_stdout(sys.stderr):
-            yield no_progress
+            yield lazy.selection.no_progress
         return
     from rich import progress as bar
     from rich.console import Console

@@ -1,16 +1,13 @@
 """`tieout init`, `demo`, `run` and `publish`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import tieout
+from tieout.cli import lazy
 from tieout.cli.output import AsJson, DryRun, progress_bars, show, show_plan
-
-if TYPE_CHECKING:
-    from tieout.api import Result
-    from tieout.config.project import Project
 
 PipelineName = Annotated[str, typer.Argument(help="The name of a file in dags/.", show_default=False)]
 Day = Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="The business day. Default: yesterday.")]
@@ -29,9 +26,7 @@ def run(
     as_json: AsJson = False,
 ) -> int:
     """Run a pipeline as its DAG would, with no scheduler."""
-    from tieout.api import pipeline_job
-
-    project, job = pipeline_job(pipeline, date)
+    project, job = lazy.api.pipeline_job(pipeline, date)
     if dry_run:
         return show_plan(job, as_json)
     with progress_bars() as progress:
@@ -50,9 +45,7 @@ def publish(
     as_json: AsJson = False,
 ) -> int:
     """Publish a run that did not tie out."""
-    from tieout.config.project import Project
-
-    return _show_with_link(Project.around(), tieout.publish(run, accept), as_json)
+    return _show_with_link(lazy.project.Project.around(), tieout.publish(run, accept), as_json)
 
 
 def init(folder: Annotated[Path, typer.Argument()] = Path()) -> None:
@@ -66,10 +59,8 @@ def demo(folder: Annotated[Path, typer.Argument()] = Path("tieout-demo")) -> Non
     tieout.demo(folder)
 
 
-def _show_with_link(project: "Project", result: "Result", as_json: bool) -> int:
-    from tieout.report import links
-
+def _show_with_link(project: "lazy.project.Project", result: "lazy.api.Result", as_json: bool) -> int:
     exit_status = show(result, as_json)
     if not as_json and isinstance(result, tieout.RunRecord):
-        typer.echo(f"  Run {result.id}: {links.run_page(project, result)}")
+        typer.echo(f"  Run {result.id}: {lazy.links.run_page(project, result)}")
     return exit_status

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from tieout.cli import lazy
 from tieout.cli.output import AsJson, progress_bars
 
 
@@ -24,25 +25,19 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Make the nightly report, and send its digest. It is written as HTML, JSON and CSV."""
-    from tieout.config.project import Project
-    from tieout.model.record import EXIT_STATUS
-    from tieout.report import exports
-    from tieout.runner.nightly import nightly_report
-
     with progress_bars():  # keeps what a user's notifier prints out of the JSON
-        made = nightly_report(Project.around(), day and day.date(), send)
+        made = lazy.nightly.nightly_report(lazy.project.Project.around(), day and day.date(), send)
     night = made.night
-    typer.echo(exports.as_json(night) if as_json else f"{night.day}: {night.headline}. {night.tally}")
+    typer.echo(lazy.night_summary.as_json(night) if as_json else f"{night.day}: {night.headline}. {night.tally}")
     typer.echo(f"Report: {made.path or made.url}", err=as_json)
-    raise typer.Exit(EXIT_STATUS[night.verdict])
+    raise typer.Exit(lazy.record.EXIT_STATUS[night.verdict])
 
 
 def serve(port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8484) -> None:
     """Serve the reports and Data Docs to this machine only."""
-    from tieout.config.project import Project
-    from tieout.report import web
-
-    web.serve(Project.around(), port, lambda url: typer.echo(f"The reports are at {url} (Ctrl+C stops this)."))
+    lazy.web.serve(
+        lazy.project.Project.around(), port, lambda url: typer.echo(f"The reports are at {url} (Ctrl+C stops this).")
+    )
 
 
 def history(
@@ -51,9 +46,5 @@ def history(
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
-    from tieout.config.project import Project
-    from tieout.history import History
-    from tieout.report import run_list
-
-    runs = History(Project.around().history_url).summaries(pipeline, limit=limit)
-    typer.echo(run_list.as_json(runs) if as_json else run_list.as_text(runs, pipeline))
+    runs = lazy.history.History(lazy.project.Project.around().history_url).summaries(pipeline, limit=limit)
+    typer.echo(lazy.run_list.as_json(runs) if as_json else lazy.run_list.as_text(runs, pipeline))

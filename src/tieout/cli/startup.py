@@ -1,4 +1,4 @@
-"""Sparing `compare` and `copy` a third of their start-up. It suits only a process that Tieout has to itself."""
+"""Cuts the start-up time of `compare` and `copy` by a third. It tunes the whole process, so only the CLI uses it."""
 
 import atexit
 import gc

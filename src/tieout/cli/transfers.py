@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import tieout
+from tieout.cli import lazy
 from tieout.cli.output import AsJson, DryRun, progress_bars, show, show_plan
 from tieout.cli.startup import start_lean
 from tieout.errors import ConfigError
@@ -72,21 +73,16 @@ def copy(
 ) -> int:
     """Copy a table, and publish it only if it ties out."""
     start_lean(assignments)
-    from tieout.api import direct_job
-    from tieout.model.selection import no_progress
-
     ends = (source, source_table, target, target_table)
     settings = _settings(assignments, ignore=ignore, exclude=exclude, where=where, allow=allow)
     if dry_run:
-        return show_plan(direct_job(*ends, key, mode, no_progress, settings), as_json)
+        return show_plan(lazy.api.direct_job(*ends, key, mode, lazy.selection.no_progress, settings), as_json)
     with progress_bars() as progress:
         record = tieout.copy(*ends, key, mode, progress=progress, **settings)
     return show(record, as_json)
 
 
 def _settings(assignments: list[str] | None, **settings: Any) -> dict[str, Any]:
-    from tieout.config.yaml_file import parse_inline
-
     for assignment in assignments or ():
         path, equals, value = assignment.partition("=")
         *sections, name = re.sub(r"^(source|target)\.", r"\1_settings.", path).split(".")
@@ -96,5 +92,5 @@ def _settings(assignments: list[str] | None, **settings: Any) -> dict[str, Any]:
         if not equals or not isinstance(section, dict) or path in ("source", "target", "key", "mode", "progress"):
             raise ConfigError(f"--set {path}: write it as section.key=value, as in reconcile.samples=5.")
         is_yaml = name not in _SQL_KEYS and re.match(r"\s*(\[|\{(?!\{))", value)
-        section[name] = parse_inline(value, f"--set {path}") if is_yaml else value
+        section[name] = lazy.yaml_file.parse_inline(value, f"--set {path}") if is_yaml else value
     return settings

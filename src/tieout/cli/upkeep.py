@@ -2,15 +2,13 @@
 
 import json
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from tieout.cli import lazy
 from tieout.cli.output import AsJson, progress_bars
 from tieout.cli.projects import Day, PipelineName
-
-if TYPE_CHECKING:
-    from tieout.upkeep.drill import Drill
 
 
 def register(app: typer.Typer) -> None:
@@ -26,16 +24,13 @@ def drill(
     as_json: AsJson = False,
 ) -> int:
     """Show which faults a pipeline's checks catch. They are planted in a scratch copy."""
-    from tieout.api import pipeline_job
-    from tieout.upkeep import drill as drilling
-
     with progress_bars() as progress:
-        found = drilling.drill(*pipeline_job(pipeline, date, progress=progress), table, alert)
+        found = lazy.drill.drill(*lazy.api.pipeline_job(pipeline, date, progress=progress), table, alert)
     typer.echo(json.dumps({"verdict": found.verdict, **asdict(found)}) if as_json else _drill_report(found))
     return int(found.verdict == "fail")
 
 
-def _drill_report(found: "Drill") -> str:
+def _drill_report(found: "lazy.drill.Drill") -> str:
     faults = [f"{one.fault} in {one.column}" if one.column else one.fault for one in found.outcomes]
     width = max(map(len, faults))
     lines = [f"Faults planted in a scratch copy of {found.source} ({found.rows:,} rows):"]
@@ -53,11 +48,8 @@ def doctor(
     pipelines: Annotated[list[str] | None, typer.Argument(help="Pipelines to examine. Default: all.")] = None,
 ) -> int:
     """Find what is wrong with this installation, and say how to fix it."""
-    from tieout.config.project import Project
-    from tieout.upkeep.doctor import examine
-
     problems = 0
-    for finding in examine(Project.around(), pipelines or ()):
+    for finding in lazy.doctor.examine(lazy.project.Project.around(), pipelines or ()):
         problems += finding.status == "problem"
         typer.echo(f"{finding.status:<8}{finding.subject}{': ' if finding.detail else ''}{finding.detail}")
         if finding.fix:
@@ -68,6 +60,4 @@ def doctor(
 
 def schema() -> None:
     """Print the JSON Schema of pipeline files, for an editor."""
-    from tieout.upkeep.schema import pipeline_schema
-
-    typer.echo(json.dumps(pipeline_schema(), indent=2))
+    typer.echo(json.dumps(lazy.schema.pipeline_schema(), indent=2))

@@ -51,6 +51,7 @@ def _file_name(name: str) -> str:
 
 Text = Annotated[str, StringConstraints(min_length=1)]
 Names = Annotated[tuple[Text, ...], BeforeValidator(listed)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
 Zone = Annotated[str, AfterValidator(_zone)]
 FileName = Annotated[str, AfterValidator(_file_name)]

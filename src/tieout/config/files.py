@@ -1,10 +1,10 @@
 """The `file` section of a source or a target."""
 
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
-from tieout.config.fields import Names, Settings, Text
+from tieout.config.fields import Names, Settings, Text, Texts
 
 Format: TypeAlias = Literal["csv", "jsonl", "json", "parquet"]
 
@@ -24,10 +24,6 @@ def _encoding(name: str) -> str:
     return name
 
 
-def _one_or_many(given: Any) -> Any:
-    return [given] if isinstance(given, str) else given
-
-
 Delimiter = Annotated[str, AfterValidator(_delimiter)]
 
 
@@ -39,7 +35,7 @@ class FileReading(Settings):
     encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8-sig"
     skip_rows: int | None = Field(default=None, ge=0, le=1000)
     skip_last: int | None = Field(default=None, ge=0, le=1000)
-    nulls: Annotated[tuple[str, ...], BeforeValidator(_one_or_many)] = ()
+    nulls: Texts = ()
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
 

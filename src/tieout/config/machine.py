@@ -16,7 +16,7 @@ def airflow_home() -> Path:
 
 
 def airflow_is_set_up() -> bool:
-    """Asking an Airflow that is not would create its home."""
+    """Checked without importing Airflow, which would create its home folder."""
     return (airflow_home() / "airflow.cfg").exists() or any(key.startswith("AIRFLOW__") for key in os.environ)
 
 

@@ -1,25 +1,59 @@
-"""A pipeline: a table, its way from source to target, and its checks."""
+"""A pipeline: a table, its way from source to target, its schedule and its checks."""
 
 import re
+from datetime import date, timedelta
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from tieout.config.ends import SourceSettings, TargetSettings
-from tieout.config.fields import FileName, Names, Settings, Text, listed
-from tieout.config.naming import Naming
+from tieout.config.fields import Duration, FileName, Names, Settings, Text, Zone, listed
 from tieout.config.reconciliation import Reconciliation
-from tieout.config.rows import Incremental, Lag, Limits, Transform, ValueRule, Window
-from tieout.config.schedule import Scheduled
+from tieout.config.rows import Incremental, Lag, Limits, Naming, Transform, ValueRule, Window
 from tieout.errors import ConfigError
 
+ONCE = "@once"
 Mode: TypeAlias = Literal["replace", "merge", "verify"]
 Guard: TypeAlias = Literal["shrink", "cascade"]
 
 RECONCILE = "reconcile"
 DEFAULT_CHECK = "staged_row_count"
 EACH_TABLE = "*"
+
+
+class Scheduled(Settings):
+    """When and how Airflow runs a pipeline."""
+
+    name: FileName
+    description: str | None = None
+    schedule: Text | None = None
+    timezone: Zone = "UTC"
+    start_date: date | None = None
+    catchup: bool = False
+    retries: int = Field(default=2, ge=0)
+    retry_delay: Duration = timedelta(minutes=5)
+    timeout: Duration | None = None
+    pool: Text | None = None
+    owner: Text | None = None
+    tags: Names = ()
+
+    @field_validator("schedule")
+    @classmethod
+    def _is_cron(cls, schedule: str | None) -> str | None:
+        if schedule in (None, ONCE):
+            return schedule
+        from croniter import croniter
+
+        if not croniter.is_valid(schedule):
+            raise ValueError(f"'{schedule}' is not a cron line such as \"0 1 * * *\", nor @daily, @hourly or @once")
+        return schedule
+
+    @model_validator(mode="after")
+    def _catches_up_from_a_day(self) -> Self:
+        if self.catchup and not self.start_date:
+            raise ValueError("'catchup' needs a 'start_date'")
+        return self
 
 
 class SqlCheck(Settings):

@@ -1,11 +1,12 @@
-"""The sections of a pipeline that choose rows, or change them on purpose."""
+"""The sections of a pipeline that choose rows, or change their values and names on purpose."""
 
+import re
 from datetime import timedelta
-from typing import Annotated, Any, Self
+from typing import Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from tieout.config.fields import Duration, Settings, Text, Zone
+from tieout.config.fields import Duration, Settings, Text, Texts, Zone
 
 
 class TimeColumn(Settings):
@@ -42,7 +43,7 @@ class Lag(Settings):
 class ValueRule(Settings):
     """Applied in the order of these fields."""
 
-    to_null: Annotated[tuple[str, ...], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)] = ()
+    to_null: Texts = ()
     replace: dict[str, str] = Field(default_factory=dict)
     remove_nul: bool = False
     trim: bool = False
@@ -80,3 +81,27 @@ class Limits(Settings):
     tables_at_once: int = Field(default=4, gt=0)
     batch: Batch | None = None
     never_shrink: bool = False
+
+
+class Naming(Settings):
+    """Turns the source's names of tables and columns into the target's."""
+
+    replace: dict[Text, str] = Field(default_factory=dict)
+    case: Literal["keep", "lower", "upper", "snake"] = "keep"
+
+    @field_validator("replace")
+    @classmethod
+    def _are_patterns(cls, rules: dict[str, str]) -> dict[str, str]:
+        for pattern, replacement in rules.items():
+            try:
+                re.sub(pattern, replacement, "")
+            except re.error as error:
+                raise ValueError(f"'{pattern}' is not a regular expression with its replacement: {error}") from None
+        return rules
+
+    def applied(self, name: str) -> str:
+        for pattern, replacement in self.replace.items():
+            name = re.sub(pattern, replacement, name)
+        if self.case == "snake":
+            name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|\W+", "_", name)
+        return name if self.case == "keep" else name.upper() if self.case == "upper" else name.lower()

@@ -7,8 +7,7 @@ from decimal import ROUND_HALF_UP, Decimal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.config.naming import Naming
-from tieout.config.rows import ValueRule
+from tieout.config.rows import Naming, ValueRule
 from tieout.engines.batches import text_batch
 from tieout.engines.protocols import Source
 from tieout.errors import ConfigError

@@ -9,9 +9,8 @@ from zoneinfo import ZoneInfo
 
 from tieout.config.address import Address, without_secrets
 from tieout.config.connections import Connections
-from tieout.config.pipeline import Pipeline
+from tieout.config.pipeline import Pipeline, Scheduled
 from tieout.config.reconciliation import Reconciliation
-from tieout.config.schedule import Scheduled
 from tieout.errors import ConfigError, suggestion
 from tieout.model.period import Period, wall_clock
 from tieout.model.selection import Filter, Progress, Selection, no_progress

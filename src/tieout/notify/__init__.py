@@ -1,7 +1,7 @@
 """Alerts: routing, grouping into incidents, rendering and delivery."""
 
+from tieout.notify.channels import ChannelBrokenError, ChannelDownError, MessageRefusedError
 from tieout.notify.channels.message import Message
-from tieout.notify.channels.protocol import ChannelBrokenError, ChannelDownError, MessageRefusedError
 from tieout.notify.delivery import in_words
 from tieout.notify.digest import send_digest
 from tieout.notify.dispatch import announce, never_raising

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import timedelta
 from http.client import HTTPException
+from importlib import import_module
+from typing import cast
 
 import msgspec
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, stop_before_delay
@@ -14,10 +16,9 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_aft
 from tieout.errors import TieoutError
 from tieout.history.alerts import Alert, Alerts
 from tieout.model.record import now
-from tieout.notify.channels import open_channel
+from tieout.notify.channels import ChannelBrokenError, ChannelDownError, MessageRefusedError
 from tieout.notify.channels.config import ChannelConfig
 from tieout.notify.channels.message import Message, one_line
-from tieout.notify.channels.protocol import ChannelBrokenError, ChannelDownError, MessageRefusedError
 from tieout.notify.channels.redaction import redact
 
 log = logging.getLogger("tieout.notify")
@@ -101,7 +102,8 @@ def _send_once(config: ChannelConfig, message: Message, thread: str | None) -> s
         raise ChannelBrokenError(config.problem)
     problem: TieoutError
     try:
-        return open_channel(config).send(message, thread)
+        channel = import_module(f"tieout.notify.channels.{config.settings.type}")
+        return cast(str | None, channel.send(config, message, thread))
     except MessageRefusedError as error:
         problem = MessageRefusedError(in_words(error))
     except (ChannelDownError, OSError, HTTPException) as error:

@@ -47,7 +47,8 @@ class Dispatcher:
         try:
             self.settings = read_settings(project)
         except (TieoutError, OSError) as error:
-            self._note(f"The default routes were used, because of {in_words(error)}.")
+            self._notes.append(f"The default routes were used, because of {in_words(error)}.")
+            log.warning("%s", self._notes[-1])
             self.settings = read_settings(Project(STARTER))
         self.history: History | None = None
         self._muted: set[str] = set()
@@ -134,10 +135,6 @@ class Dispatcher:
         log.warning("%s", in_words(error))
         self.history, self.past_runs = None, PastRuns(self._project, None)
         self._notes.append("The history store could not be reached, so this alert is not recorded and may repeat.")
-
-    def _note(self, text: str) -> None:
-        log.warning("%s", text)
-        self._notes.append(text)
 
 
 def announce(

@@ -6,10 +6,9 @@ from datetime import timedelta
 
 from tieout.model import wording
 from tieout.model.check import Check
-from tieout.model.record import RunRecord, now
+from tieout.model.record import Fault, RunRecord, now
 from tieout.notify.channels.message import one_line
-from tieout.notify.events import AlertEvent
-from tieout.notify.faults import fault_line, is_shared_outage, label_of
+from tieout.notify.events import AlertEvent, is_shared_outage, label_of
 from tieout.notify.past_runs import PastRuns
 from tieout.types.tolerance import SEVERITY
 
@@ -94,7 +93,7 @@ def _findings(record: RunRecord, row_values: bool) -> list[str]:
             for one in record.causes
         ]
         lines += _capped(causes, "cause")
-    lines += [fault_line(fault, row_values) for fault in record.errors[-3:]]
+    lines += [_fault_line(fault, row_values) for fault in record.errors[-3:]]
     if record.verdict == "error" and not record.errors and record.pending:
         lines.append(f"Never ran: {', '.join(record.pending)}")
     if record.accepted:
@@ -109,6 +108,12 @@ def _finding(check: Check, row_values: bool) -> str:
     if row_values:
         return wording.finding(check) + (f" (for example {check.example})" if check.example else "")
     return wording.finding(replace(check, group=None)) + (", in one group" if check.group else "")
+
+
+def _fault_line(fault: Fault, row_values: bool) -> str:
+    if fault.from_airflow:
+        return fault.message
+    return f"{fault.step}: {fault.message if row_values else fault.summary}"
 
 
 def _capped(lines: list[str], noun: str) -> list[str]:

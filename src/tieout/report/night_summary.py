@@ -1,8 +1,12 @@
-"""What happened to each table on one business day. Nothing here holds a row's values: the report is emailed."""
+"""What happened to each table on one business day, as data, JSON and CSV. It holds no row's values: it is emailed."""
 
+import csv
+import io
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import date, datetime
+
+import msgspec
 
 from tieout.history import Mute, RunSummary, UndeliveredAlert
 from tieout.model.wording import counted
@@ -20,6 +24,11 @@ _WORDS: dict[DisplayStatus, tuple[str, str]] = {
     "pass": ("ties out", "tie out"),
     "idle": ("is not due yet", "are not due yet"),
 }
+_COLUMNS = (
+    "pipeline", "part", "standing", "owner", "published", "source_rows", "target_rows", "missing", "extra", "changed",
+    "seconds", "runs", "run_id", "causes", "findings", "skipped",
+)  # fmt: skip
+_FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # and their full-width forms
 
 
 @dataclass(frozen=True)
@@ -106,3 +115,24 @@ class NightSummary:
 
     def standing_as(self, *names: DisplayStatus) -> list[TableSummary]:
         return [line for line in self.lines if line.standing in names]
+
+
+def as_json(night: NightSummary) -> str:
+    summary = {"verdict": night.verdict, "headline": night.headline, "counts": night.counts}
+    return msgspec.json.format(msgspec.json.encode(summary | msgspec.to_builtins(night)), indent=1).decode()
+
+
+def as_csv(night: NightSummary) -> str:
+    """One row a table. Excel needs the byte order mark to read UTF-8."""
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(["day", *_COLUMNS])
+    writer.writerows([str(night.day), *(_cell(getattr(line, name)) for name in _COLUMNS)] for line in night.lines)
+    return f"\ufeff{text.getvalue()}"
+
+
+def _cell(value: object) -> object:
+    """An apostrophe in front keeps a spreadsheet from running text as a formula."""
+    if isinstance(value, list):
+        value = " | ".join(value)
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_FORMULA_SIGNS) else value

@@ -9,9 +9,9 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from tieout.config.project import Project
-from tieout.report import exports, links, pages, settings, shell, trends
+from tieout.report import links, pages, settings, shell, trends
 from tieout.report.gx_file import read_gx_file
-from tieout.report.night_summary import NightSummary
+from tieout.report.night_summary import NightSummary, as_csv, as_json
 from tieout.report.store import ReportStore, base_url, open_store
 from tieout.report.summarise import NightData, summarise_night
 
@@ -41,9 +41,9 @@ def write_report(project: Project, day: date, at: datetime) -> Report:
     def page(root: str) -> str:
         return shell.render("nightly.html", path, root=root, night=night, site=site, zone=settings.zone())
 
-    document = exports.as_json(night)
+    document = as_json(night)
     store.write(links.nightly_path(day, "json"), document)
-    store.write(links.nightly_path(day, "csv"), exports.as_csv(night))
+    store.write(links.nightly_path(day, "csv"), as_csv(night))
     store.write(path, page(links.relative_root(path)))
     if newest:
         store.write(links.INDEX, page(""))

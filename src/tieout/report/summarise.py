@@ -4,6 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
+from functools import lru_cache
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from croniter import CroniterError, croniter
 
 from tieout.config.pipeline import Pipeline
 from tieout.config.project import Project, read_pipeline
@@ -13,7 +18,7 @@ from tieout.history.alerts import PipelineTable
 from tieout.model import wording
 from tieout.model.period import Period
 from tieout.model.record import RunRecord
-from tieout.report import display_status, formatting, schedule, settings, trends
+from tieout.report import display_status, formatting, settings, trends
 from tieout.report.night_summary import NightSummary, TableSummary
 from tieout.report.trends import day_of
 from tieout.types.tolerance import SEVERITY
@@ -27,6 +32,11 @@ class NightData:
     night: NightSummary
     records: list[RunRecord]  # of the day
     tables: dict[PipelineTable, list[RunSummary]]  # of the 30 days and since, newest first
+
+
+class Slot(NamedTuple):
+    due: datetime
+    period: Period
 
 
 def summarise_night(project: Project, day: date, at: datetime) -> NightData:
@@ -158,7 +168,7 @@ def _missed_runs(
     pipeline: Pipeline, day: date, at: datetime, ran: dict[str | None, list[RunRecord]], earlier: list[RunSummary]
 ) -> list[TableSummary]:
     """Scheduled runs that have not happened. Tables named by a pattern are taken to be those last read."""
-    if not (slots := schedule.slots(pipeline, day)):
+    if not (slots := _scheduled_slots(pipeline, day)):
         return []
     due = [slot for slot in slots if slot.due + GRACE <= at]
     last_day = max(map(day_of, earlier), default=None)
@@ -184,10 +194,41 @@ def _missed_runs(
     return lines
 
 
-def _satisfies_slot(run: RunRecord, slot: schedule.Slot, slots_a_day: int) -> bool:
+def _satisfies_slot(run: RunRecord, slot: Slot, slots_a_day: int) -> bool:
     return slots_a_day == 1 or _covers(run.period, slot.period) or (not run.windowed and run.started_at >= slot.due)
 
 
 def _merged(ran: TableSummary, absent: TableSummary) -> TableSummary:
     worst = min(ran.standing, absent.standing, key=display_status.RANK.__getitem__)
     return replace(ran, standing=worst, findings=[*absent.findings, *ran.findings])
+
+
+def _scheduled_slots(pipeline: Pipeline, day: date) -> list[Slot]:
+    """When a pipeline should have run for a business day."""
+    if pipeline.schedule is None or (pipeline.start_date and day < pipeline.start_date):
+        return []
+    return _slots(pipeline.schedule, pipeline.timezone, day)
+
+
+@lru_cache(maxsize=256)
+def _slots(cron: str, zone: str, day: date) -> list[Slot]:
+    """A run covers the time before it, so a day's runs fall on that day or the next."""
+    span = Period.days(day, day + timedelta(days=2), zone)
+    found, local = [], ZoneInfo(zone)
+    try:
+        start = span.start.astimezone(local) + timedelta(seconds=1)
+        # As in Airflow: when the clocks go back, only a schedule for every hour runs in both of the repeated hours.
+        times = croniter(cron, start if croniter(cron).expanded[1] == ["*"] else start.replace(tzinfo=None))
+        previous = _placed(times.get_prev(datetime), local)
+        while (due := _placed(times.get_next(datetime), local)) < span.end:
+            period = Period.between_runs(previous, due, zone)
+            if period.business_day == day:
+                found.append(Slot(due, period))
+            previous = due
+    except CroniterError:  # @once, or a day that never comes, such as 30 February
+        return []
+    return found
+
+
+def _placed(moment: datetime, zone: ZoneInfo) -> datetime:
+    return moment if moment.tzinfo else moment.replace(tzinfo=zone)

@@ -28,11 +28,11 @@ class Callback:
     owner: str | None = None
     tags: tuple[str, ...] = ()
     is_tieouts: bool = False  # the task is one of Tieout's own
-    dag_reports_too: bool = False  # so a task only records, and all its fellows make one message
+    dag_reports_too: bool = False  # so a task only records, and the DAG's callback sends one alert for all
 
 
 def on_callback(project: Project, callback: Callback, lookup: Lookup) -> None:
-    """Never raises."""
+    """Bring the DAG run's records up to date, and alert about them. Never raises."""
     with never_raising():
         try:
             history = History(project.history_url)
@@ -50,7 +50,7 @@ def on_callback(project: Project, callback: Callback, lookup: Lookup) -> None:
 
 
 def _newest(records: list[RunRecord]) -> list[RunRecord]:
-    """A task that was tried again left an earlier record."""
+    """Each table's newest record, since a retried task leaves one for each try."""
     return list({(one.pipeline, one.part, one.is_stand_in): one for one in reversed(records)}.values())
 
 
@@ -76,7 +76,7 @@ def _of_task(history: History, stored: list[RunRecord], callback: Callback) -> l
         return troubled
     if unfinished := [one for one in own if not one.finished_at]:
         return [_finished(history, one, callback) for one in unfinished]
-    # Checks run side by side, so a record may carry the log of a fellow task.
+    # Checks run side by side, so a record may carry the log of another task.
     troubled = [one for one in stored if not one.is_stand_in and (one.errors or one.verdict == "fail")]
     if troubled and callback.is_tieouts:
         return troubled
@@ -107,7 +107,7 @@ def _stored(history: History, record: RunRecord) -> RunRecord:
 
 
 def _stand_in(callback: Callback, part: str | None) -> RunRecord:
-    """One for a success is never stored, because nothing was shown to tie out."""
+    """A placeholder record for a DAG or task that left none. A success's is never stored: nothing was checked."""
     return RunRecord(
         new_run_id(callback.dag_id),
         pipeline=callback.dag_id,
@@ -139,7 +139,7 @@ def _what_happened(callback: Callback) -> Fault:
 
 
 def _write_page(project: Project, record: RunRecord) -> None:
-    """The alert and the nightly report link to it."""
+    """Write the run's page, which the alert and the nightly report link to."""
     try:
         write_run_page(project, record)
     except Exception as error:  # a page must not cost the alert

@@ -4,7 +4,7 @@ from contextlib import closing
 from datetime import date
 
 from tieout.config import yaml_file
-from tieout.config.dashboard import Chart, Dashboard
+from tieout.config.fields import Settings, Text
 from tieout.config.project import Project
 from tieout.engines import connect
 from tieout.engines.scratch import scratch
@@ -15,6 +15,19 @@ from tieout.model.record import now
 from tieout.report import charts, links, shell, store
 
 MAX_LINES, MAX_POINTS = 4, 5000
+
+
+class Chart(Settings):
+    title: Text
+    note: str = ""
+    query: Text
+
+
+class Dashboard(Settings):
+    """A file of `dashboards/`."""
+
+    title: Text
+    charts: tuple[Chart, ...]
 
 
 def dashboard_path(name: str) -> str:

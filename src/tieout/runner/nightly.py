@@ -1,19 +1,25 @@
 """The nightly step: prune, write the report, and send its digest."""
 
-from datetime import date, timedelta
+import re
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tieout.config.connections import Lookup, outside_a_task
 from tieout.config.project import Project
 from tieout.errors import ConfigError
+from tieout.history import History
 from tieout.model.period import Period
 from tieout.model.record import now
 from tieout.notify import send_digest
-from tieout.report import retention, settings
+from tieout.report import links, settings
 from tieout.report.display_status import LABELS
+from tieout.report.gx_file import read_gx_file
 from tieout.report.night_summary import ATTENTION
 from tieout.report.nightly import Report, write_report
+from tieout.report.store import open_store
+
+_DAY = r"(\d{4})-?(\d\d)-?(\d\d)"
 
 
 def nightly_report(
@@ -24,7 +30,7 @@ def nightly_report(
     if day and not date(1970, 1, 1) <= day <= at.date() + timedelta(days=1):
         raise ConfigError(f"There can be no report for {day}. Give a day that has begun, or none for yesterday.")
     if kept := settings.retention():
-        retention.prune(project, at - kept)
+        prune(project, at - kept)
     report = write_report(project, day or Period.day_before(at, settings.zone()).business_day, at)
     if send:
         _send(project, report, lookup)
@@ -49,3 +55,29 @@ def _send(project: Project, report: Report, lookup: Lookup) -> None:
             attachment=attachment,
             lookup=lookup,
         )
+
+
+def prune(project: Project, before: datetime) -> int:
+    """Remove older records and their pages, and give the number of runs removed. Files of other names stay.
+
+    Pages are dated by their own names, so those that a failed attempt leaves behind go the next time.
+    """
+    history, store, gx_file = History(project.history_url), open_store(project), read_gx_file(project)
+    tables = {links.trend_path(run.pipeline, run.part) for run in history.summaries(until=before) if run.pipeline}
+    if tables:
+        tables -= {links.trend_path(run.pipeline, run.part) for run in history.summaries(since=before) if run.pipeline}
+    for path in tables:
+        store.delete(path)
+    removed = history.prune(before)
+
+    results = "|".join(map(re.escape, (gx_file.results, *(f"{site.folder}/validations" for site in gx_file.sites))))
+    dated = (
+        re.compile(rf"runs/[\w-]*-{_DAY}-[0-9a-f]{{8}}\.html"),
+        re.compile(rf"nightly/{_DAY}\.(?:html|json|csv)"),
+        re.compile(rf"(?:{results})/[^/]+/[^/]+/{_DAY}T[\d.]+Z/staged\.(?:html|json)"),
+    )
+    for path in store.paths():
+        match = next(filter(None, (pattern.fullmatch(path) for pattern in dated)), None)
+        if match and "".join(match.groups()) < f"{before:%Y%m%d}":
+            store.delete(path)
+    return len(removed)

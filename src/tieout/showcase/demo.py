@@ -34,7 +34,7 @@ def run_demo(folder: Path) -> list[RunRecord]:
 
 
 def _made(folder: Path) -> Path:
-    """Only a demo's own data is ever reset. In a folder that holds anything else, it makes a folder of its own."""
+    """Write a fresh demo project. If the folder holds anything but an earlier demo, use a subfolder of it."""
     while folder.is_dir() and any(folder.iterdir()) and not (folder / MARK).exists():
         folder /= "tieout-demo"
     for name in (".tieout", "sample"):
@@ -46,7 +46,7 @@ def _made(folder: Path) -> Path:
 
 
 def _environment(folder: Path, port: int) -> dict[str, str]:
-    """With none of the user's connections, stores or alert channels."""
+    """The demo's environment variables, with none of the user's connections, stores or alert channels."""
     files = {
         "mysql": "shop.db",
         "mssql": "shop.db",
@@ -78,7 +78,7 @@ class _Traffic(BaseHTTPRequestHandler):
         self.wfile.write(json.dumps(traffic_feed(datetime.now(UTC))).encode())
 
     def log_message(self, format: str, *args: object) -> None:
-        """Quiet."""
+        """Log no requests."""
 
 
 @contextmanager

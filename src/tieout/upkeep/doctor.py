@@ -1,17 +1,20 @@
 """Finding what commonly breaks an installation, before the night's run does."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Literal
 from zoneinfo import available_timezones
 
 from tieout.config.connections import Connections
-from tieout.config.machine import spill_folder
+from tieout.config.machine import airflow_home, airflow_is_set_up, spill_folder
 from tieout.config.pipeline import Pipeline
 from tieout.config.project import Project
 from tieout.engines import probe
 from tieout.engines.sql.timeouts import answer_seconds, lock_seconds
-from tieout.errors import ConfigError, TieoutError
+from tieout.errors import ConfigError, ErrorKind, TieoutError, kind_of
 from tieout.history import History
 from tieout.model.job import Job
 from tieout.model.period import Period
@@ -21,8 +24,30 @@ from tieout.quality.suites import check_suite
 from tieout.report import settings, store
 from tieout.runner.plan import list_tables
 from tieout.steps.sql_checks import check_file
-from tieout.upkeep.findings import Finding, examined
-from tieout.upkeep.in_airflow import airflow_findings
+from tieout.upkeep.in_airflow import ask_airflow
+
+_DATABASE = "Airflow's database"
+_FIXES = {
+    ErrorKind.PERMISSION: "Correct the connection's user and password, or grant that right to its user.",
+    **dict.fromkeys([ErrorKind.NETWORK, ErrorKind.TIMEOUT], "Check the host and port, and that the server is up."),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    status: Literal["ok", "note", "problem"]
+    subject: str
+    detail: str = ""
+    fix: str = ""  # empty where the detail says what to do
+
+
+def examined(subject: str, look: Callable[[], object]) -> Finding:
+    """Run one check. `look` raises for a problem, and may return a remark to show beside "ok"."""
+    try:
+        remark = look()
+    except (TieoutError, OSError) as error:
+        return Finding("problem", subject, str(error), _FIXES.get(kind_of(error), ""))
+    return Finding("ok", subject, remark if isinstance(remark, str) else "")
 
 
 def examine(project: Project, only: Sequence[str] = ()) -> Iterator[Finding]:
@@ -40,7 +65,7 @@ def examine(project: Project, only: Sequence[str] = ()) -> Iterator[Finding]:
             continue
         pools |= {pipeline.pool: name} if pipeline.pool else {}
         yield from _pipeline(project, pipeline)
-    yield from airflow_findings(project.root / "dags", pools)
+    yield from _airflow(project.root / "dags", pools)
 
 
 def _installation(project: Project) -> Iterator[Finding]:
@@ -110,3 +135,34 @@ def _try_target(whole: Job, part: str | None) -> str | None:
     if job.pipeline.mode == "verify":
         return probe.try_reading(job.target_address, job.target)
     return probe.try_writing(job.target_address, job.destination, job.pipeline.mode)
+
+
+def _airflow(dags: Path, pools: Mapping[str, str]) -> Iterator[Finding]:
+    """`pools` gives a pipeline for each pool that is named."""
+    if not airflow_is_set_up():
+        yield Finding("note", "Airflow", f"not set up in {airflow_home()}", "To schedule runs, set AIRFLOW_HOME.")
+        return
+    if not (facts := ask_airflow(dags)):
+        yield Finding("problem", "Airflow", "it does not start, or does not answer", "Run `airflow info` to see why.")
+        return
+    if facts["database"] == "ok":
+        yield Finding("ok", _DATABASE)
+        for pool, pipeline in pools.items():
+            if pool in facts["pools"]:
+                yield Finding("ok", f"pool {pool}")
+            else:
+                fix = f"Run `airflow pools set {pool} 4 Tieout`."
+                yield Finding("problem", f"pool {pool}", f"it does not exist, so {pipeline} would wait for ever", fix)
+    elif facts["database"] == "unmigrated":
+        yield Finding("problem", _DATABASE, "its tables are missing or out of date", "Run `airflow db migrate`.")
+    else:
+        yield Finding("problem", _DATABASE, "it cannot be reached", "Run `airflow db check` to see why.")
+    for file, error in facts["errors"].items():
+        reason = re.sub(r"(://[^:/@\s]*:)\S*@", r"\1***@", error.strip().splitlines()[-1])
+        fix = "Give one of the two DAGs another id." if "also found in" in reason else "Correct the file."
+        yield Finding("problem", f"DAG file {Path(file).name}", reason, fix)
+    if not facts["errors"]:
+        yield Finding("ok", "DAG files", f"{facts['dags']} DAGs")
+    if not dags.resolve().is_relative_to(Path(facts["folder"]).resolve()):
+        fix = f"Unless a DAG bundle holds this project, set AIRFLOW__CORE__DAGS_FOLDER={dags}."
+        yield Finding("note", "Airflow's DAG folder", f"it is {facts['folder']}", fix)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
+from unittest.mock import patch
 
 from tieout.config.ends import SourceSettings, TargetSettings
 from tieout.config.machine import spill_folder
@@ -84,14 +85,8 @@ def _scratch_state() -> Iterator[Path]:
     """The stores are found through the environment, so that is where they are swapped."""
     with tempfile.TemporaryDirectory(dir=spill_folder()) as folder:
         elsewhere = {"TIEOUT_STATE_DIR": folder, "TIEOUT_HISTORY_URL": "", STORE_VARIABLE: ""}
-        before = {name: os.environ[name] for name in elsewhere if name in os.environ}
-        os.environ.update(elsewhere)
-        try:
+        with patch.dict(os.environ, elsewhere):
             yield Path(folder)
-        finally:
-            for name in elsewhere:
-                del os.environ[name]
-            os.environ.update(before)
 
 
 def _run(job: TableJob, workspace: Workspace | None = None) -> RunRecord:

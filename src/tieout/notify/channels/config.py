@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 
 from tieout.config.connections import Lookup
 from tieout.config.fields import Names, Settings, Text
-from tieout.notify.channels.protocol import ChannelBrokenError
+from tieout.notify.channels import ChannelBrokenError
 from tieout.notify.channels.redaction import register_secrets
 
 SECRETS = ("webhook_url", "token", "password")

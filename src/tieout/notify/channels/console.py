@@ -6,10 +6,6 @@ from tieout.notify.channels.config import ChannelConfig
 from tieout.notify.channels.message import Message
 
 
-class Console:
-    def __init__(self, config: ChannelConfig) -> None:
-        pass
-
-    def send(self, message: Message, thread: str | None) -> None:
-        lines = f"Alert ({message.event}): {message.text}".splitlines()
-        print("".join(f"| {line}".rstrip() + "\n" for line in lines), end="", file=sys.stderr, flush=True)
+def send(config: ChannelConfig, message: Message, thread: str | None) -> None:
+    lines = f"Alert ({message.event}): {message.text}".splitlines()
+    print("".join(f"| {line}".rstrip() + "\n" for line in lines), end="", file=sys.stderr, flush=True)

@@ -11,76 +11,72 @@ from email.utils import formatdate, getaddresses, parseaddr
 from jinja2 import Environment
 
 from tieout.config.project import Project
+from tieout.notify.channels import ChannelBrokenError, ChannelDownError, MessageRefusedError
 from tieout.notify.channels.config import ChannelConfig
 from tieout.notify.channels.message import Message, one_line
-from tieout.notify.channels.protocol import ChannelBrokenError, ChannelDownError, MessageRefusedError
 
 TEMPLATE = "notifiers/templates/email.html"
 _TLS_PORT = 465
 
 
-class Email:
-    def __init__(self, config: ChannelConfig) -> None:
-        self._config = config
+def send(config: ChannelConfig, message: Message, thread: str | None) -> str:
+    mail = _mail(config, message, thread)
+    recipients = [address for _, address in getaddresses([config.need("to")]) if address]
+    try:
+        with closing(_connect(config)) as server:
+            _log_in(config, server)
+            refused = server.send_message(mail, to_addrs=recipients)
+            with suppress(OSError):  # the message is accepted, so a failed QUIT must not send it twice
+                server.quit()
+    except OSError as error:
+        raise _channel_error(error) from None
+    if refused:
+        raise MessageRefusedError(f"sent to the others, but the server refused {', '.join(refused)}")
+    return thread or str(mail["Message-ID"])
 
-    def send(self, message: Message, thread: str | None) -> str:
-        mail = self._mail(message, thread)
-        recipients = [address for _, address in getaddresses([self._config.need("to")]) if address]
-        try:
-            with closing(self._connect()) as server:
-                self._log_in(server)
-                refused = server.send_message(mail, to_addrs=recipients)
-                with suppress(OSError):  # the message is accepted, so a failed QUIT must not send it twice
-                    server.quit()
-        except OSError as error:
-            raise _channel_error(error) from None
-        if refused:
-            raise MessageRefusedError(f"sent to the others, but the server refused {', '.join(refused)}")
-        return thread or str(mail["Message-ID"])
 
-    @property
-    def _security(self) -> str:
-        security = self._config.get("security") or ("tls" if self._config.get("port") == str(_TLS_PORT) else "starttls")
-        if security not in ("tls", "starttls", "none"):
-            raise ChannelBrokenError("'security' is starttls, tls or none")
-        return security
+def _security(config: ChannelConfig) -> str:
+    security = config.get("security") or ("tls" if config.get("port") == str(_TLS_PORT) else "starttls")
+    if security not in ("tls", "starttls", "none"):
+        raise ChannelBrokenError("'security' is starttls, tls or none")
+    return security
 
-    def _connect(self) -> smtplib.SMTP:
-        config = self._config
-        host, port = (
-            config.need("host"),
-            int(config.get("port") or {"tls": _TLS_PORT, "none": 25}.get(self._security, 587)),
-        )
-        if self._security == "tls":
-            return smtplib.SMTP_SSL(host, port, timeout=config.timeout, context=config.tls())
-        return smtplib.SMTP(host, port, timeout=config.timeout)
 
-    def _log_in(self, server: smtplib.SMTP) -> None:
-        if self._security == "starttls":
-            server.starttls(context=self._config.tls())
-        if user := self._config.get("user"):
-            if self._security == "none":
-                raise ChannelBrokenError("a password is never sent in clear text. Remove 'security: none', or the user")
-            server.login(user, self._config.need("password"))
+def _connect(config: ChannelConfig) -> smtplib.SMTP:
+    host = config.need("host")
+    port = int(config.get("port") or {"tls": _TLS_PORT, "none": 25}.get(_security(config), 587))
+    if _security(config) == "tls":
+        return smtplib.SMTP_SSL(host, port, timeout=config.timeout, context=config.tls())
+    return smtplib.SMTP(host, port, timeout=config.timeout)
 
-    def _mail(self, message: Message, thread: str | None) -> EmailMessage:
-        sender = self._config.need("sender")
-        mail = EmailMessage(SMTP.clone(cte_type="7bit"))
-        # Python decodes an encoded word in a header, and one that holds a line break adds a header.
-        mail["Subject"] = one_line(f"[Tieout] {message.title}", 200).replace("=?", "= ?")
-        mail["From"], mail["To"] = sender, self._config.need("to")
-        mail["Date"] = formatdate(usegmt=True)
-        mail["Message-ID"] = f"<{message.id}@{parseaddr(sender)[1].rpartition('@')[2]}>"
-        mail["Auto-Submitted"] = "auto-generated"
-        if thread:
-            mail["In-Reply-To"], mail["References"] = thread, thread
-        mail.set_content(message.text)
-        page = Project(self._config.root).file(TEMPLATE, built_in=True).read_text("utf-8-sig")
-        mail.add_alternative(Environment(autoescape=True).from_string(page).render(message=message), subtype="html")
-        if file := message.attachment:
-            main, _, sub = (mimetypes.guess_type(file.name)[0] or "application/octet-stream").partition("/")
-            mail.add_attachment(file.content, maintype=main, subtype=sub, filename=file.name)
-        return mail
+
+def _log_in(config: ChannelConfig, server: smtplib.SMTP) -> None:
+    if _security(config) == "starttls":
+        server.starttls(context=config.tls())
+    if user := config.get("user"):
+        if _security(config) == "none":
+            raise ChannelBrokenError("a password is never sent in clear text. Remove 'security: none', or the user")
+        server.login(user, config.need("password"))
+
+
+def _mail(config: ChannelConfig, message: Message, thread: str | None) -> EmailMessage:
+    sender = config.need("sender")
+    mail = EmailMessage(SMTP.clone(cte_type="7bit"))
+    # Python decodes an encoded word in a header, and one that holds a line break adds a header.
+    mail["Subject"] = one_line(f"[Tieout] {message.title}", 200).replace("=?", "= ?")
+    mail["From"], mail["To"] = sender, config.need("to")
+    mail["Date"] = formatdate(usegmt=True)
+    mail["Message-ID"] = f"<{message.id}@{parseaddr(sender)[1].rpartition('@')[2]}>"
+    mail["Auto-Submitted"] = "auto-generated"
+    if thread:
+        mail["In-Reply-To"], mail["References"] = thread, thread
+    mail.set_content(message.text)
+    page = Project(config.root).file(TEMPLATE, built_in=True).read_text("utf-8-sig")
+    mail.add_alternative(Environment(autoescape=True).from_string(page).render(message=message), subtype="html")
+    if file := message.attachment:
+        main, _, sub = (mimetypes.guess_type(file.name)[0] or "application/octet-stream").partition("/")
+        mail.add_attachment(file.content, maintype=main, subtype=sub, filename=file.name)
+    return mail
 
 
 def _channel_error(error: OSError) -> Exception:

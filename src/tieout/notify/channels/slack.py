@@ -8,9 +8,9 @@ from typing import Any
 from slack_sdk import WebClient, WebhookClient
 from slack_sdk.errors import SlackApiError
 
+from tieout.notify.channels import ChannelBrokenError, ChannelDownError, MessageRefusedError, http_error
 from tieout.notify.channels.config import ChannelConfig
 from tieout.notify.channels.message import Message, clip, clip_all, links_as_text, utf16_units
-from tieout.notify.channels.protocol import ChannelBrokenError, ChannelDownError, MessageRefusedError, http_error
 
 _TRANSIENT = ("ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout")
 _ABOUT_THE_MESSAGE = ("invalid_blocks", "msg_too_long", "msg_blocks_too_long", "no_text")
@@ -18,32 +18,32 @@ _ABOUT_THE_MESSAGE = ("invalid_blocks", "msg_too_long", "msg_blocks_too_long", "
 _SILENT = logging.Logger("slack", logging.CRITICAL + 1)
 
 
-class Slack:
-    def __init__(self, config: ChannelConfig) -> None:
-        self._config = config
-        # The SDK's own handlers would sleep for as long as Slack asks.
-        self._options: dict[str, Any] = {"timeout": config.timeout, "logger": _SILENT, "retry_handlers": []}
+def send(config: ChannelConfig, message: Message, thread: str | None) -> str | None:
+    if config.get("token"):
+        return _as_a_bot(config, message, thread)
+    answer = WebhookClient(config.url(), **_options(config)).send_dict(payload(message))
+    if answer.status_code != 200:
+        raise http_error(answer.status_code, answer.body, _retry_after(answer.headers))
+    if answer.body.strip() != "ok":
+        # Slack redirects a mistyped webhook to a page of its documentation.
+        raise ChannelBrokenError("the answer was not Slack's 'ok'. Check the webhook's URL")
+    return None
 
-    def send(self, message: Message, thread: str | None) -> str | None:
-        if self._config.get("token"):
-            return self._as_a_bot(message, thread)
-        answer = WebhookClient(self._config.url(), **self._options).send_dict(payload(message))
-        if answer.status_code != 200:
-            raise http_error(answer.status_code, answer.body, _retry_after(answer.headers))
-        if answer.body.strip() != "ok":
-            # Slack redirects a mistyped webhook to a page of its documentation.
-            raise ChannelBrokenError("the answer was not Slack's 'ok'. Check the webhook's URL")
-        return None
 
-    def _as_a_bot(self, message: Message, thread: str | None) -> str:
-        client = WebClient(self._config.token(), self._config.get("api_url") or WebClient.BASE_URL, **self._options)
-        # A reminder stays in the thread. A recovery is also broadcast to the channel.
-        reply: dict[str, Any] = {"thread_ts": thread, "reply_broadcast": not message.reminder} if thread else {}
-        try:
-            answer = client.chat_postMessage(channel=self._config.need("to"), **payload(message), **reply)
-        except SlackApiError as error:
-            raise _channel_error(error.response) from None
-        return thread or str(answer["ts"])
+def _as_a_bot(config: ChannelConfig, message: Message, thread: str | None) -> str:
+    client = WebClient(config.token(), config.get("api_url") or WebClient.BASE_URL, **_options(config))
+    # A reminder stays in the thread. A recovery is also broadcast to the channel.
+    reply: dict[str, Any] = {"thread_ts": thread, "reply_broadcast": not message.reminder} if thread else {}
+    try:
+        answer = client.chat_postMessage(channel=config.need("to"), **payload(message), **reply)
+    except SlackApiError as error:
+        raise _channel_error(error.response) from None
+    return thread or str(answer["ts"])
+
+
+def _options(config: ChannelConfig) -> dict[str, Any]:
+    """No retry handlers: the SDK's own would sleep for as long as Slack asks."""
+    return {"timeout": config.timeout, "logger": _SILENT, "retry_handlers": []}
 
 
 def _channel_error(response: Any) -> Exception:

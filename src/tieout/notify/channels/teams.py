@@ -12,13 +12,9 @@ _COLOURS: dict[Status, str] = {"pass": "Good", "warn": "Warning", "fail": "Atten
 _MOST_LINES = 45
 
 
-class Teams:
-    def __init__(self, config: ChannelConfig) -> None:
-        self._config = config
-
-    def send(self, message: Message, thread: str | None) -> None:
-        attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card(message)}
-        post(self._config, {"type": "message", "attachments": [attachment]})
+def send(config: ChannelConfig, message: Message, thread: str | None) -> None:
+    attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card(message)}
+    post(config, {"type": "message", "attachments": [attachment]})
 
 
 def card(message: Message) -> dict[str, Any]:

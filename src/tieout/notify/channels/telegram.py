@@ -8,60 +8,57 @@ from html import escape
 from telegram import Bot, LinkPreviewOptions, ReplyParameters, error
 from telegram.request import HTTPXRequest
 
+from tieout.notify.channels import ChannelBrokenError, ChannelDownError, MessageRefusedError
 from tieout.notify.channels.config import ChannelConfig
 from tieout.notify.channels.message import Message, clip, clip_all, links_as_text, utf16_units
-from tieout.notify.channels.protocol import ChannelBrokenError, ChannelDownError, MessageRefusedError
 
 # Telegram makes mentions and bot commands of these by itself, except inside code.
 _LIVE_WORD = re.compile(r"((?<!\w)@\w+|(?<!\S)/\w+)")
 _ABOUT_THE_MESSAGE = ("too long", "parse entities", "text is empty")
 
 
-class Telegram:
-    def __init__(self, config: ChannelConfig) -> None:
-        self._config = config
+def send(config: ChannelConfig, message: Message, thread: str | None) -> str:
+    try:
+        return asyncio.run(_send(config, message, thread))
+    except error.InvalidToken:
+        raise ChannelBrokenError("Telegram does not know this token") from None
+    except error.RetryAfter as limit:
+        wait = limit.retry_after
+        seconds = wait.total_seconds() if isinstance(wait, timedelta) else wait
+        raise ChannelDownError("too many requests", seconds) from None
+    except error.BadRequest as refusal:  # before NetworkError, of which it is a kind
+        about_it = any(sign in refusal.message.lower() for sign in _ABOUT_THE_MESSAGE)
+        raise (MessageRefusedError if about_it else ChannelBrokenError)(refusal.message) from None
+    except error.Forbidden as refusal:
+        raise ChannelBrokenError(refusal.message) from None
+    except error.TelegramError as fault:
+        raise ChannelDownError(fault.message) from None
 
-    def send(self, message: Message, thread: str | None) -> str:
+
+async def _send(config: ChannelConfig, message: Message, thread: str | None) -> str:
+    wait = config.timeout
+    token, chat, topic = config.token(), config.need("to"), config.get("topic")
+    base_url = (config.get("api_url") or "https://api.telegram.org").rstrip("/").removesuffix("/bot") + "/bot"
+
+    async def post(to: str | int) -> int:
+        sent = await bot.send_message(
+            to,
+            html(message),
+            parse_mode="HTML",
+            link_preview_options=LinkPreviewOptions(is_disabled=True),
+            message_thread_id=int(topic) if topic else None,
+            reply_parameters=ReplyParameters(int(thread), allow_sending_without_reply=True) if thread else None,
+        )
+        return sent.message_id
+
+    # Entering the request, and not the bot, spares a call to getMe.
+    async with HTTPXRequest(read_timeout=wait, write_timeout=wait, connect_timeout=wait) as request:
+        bot = Bot(token, base_url, request=request, get_updates_request=request)
         try:
-            return asyncio.run(self._send(message, thread))
-        except error.InvalidToken:
-            raise ChannelBrokenError("Telegram does not know this token") from None
-        except error.RetryAfter as limit:
-            wait = limit.retry_after
-            seconds = wait.total_seconds() if isinstance(wait, timedelta) else wait
-            raise ChannelDownError("too many requests", seconds) from None
-        except error.BadRequest as refusal:  # before NetworkError, of which it is a kind
-            about_it = any(sign in refusal.message.lower() for sign in _ABOUT_THE_MESSAGE)
-            raise (MessageRefusedError if about_it else ChannelBrokenError)(refusal.message) from None
-        except error.Forbidden as refusal:
-            raise ChannelBrokenError(refusal.message) from None
-        except error.TelegramError as fault:
-            raise ChannelDownError(fault.message) from None
-
-    async def _send(self, message: Message, thread: str | None) -> str:
-        config, wait = self._config, self._config.timeout
-        token, chat, topic = config.token(), config.need("to"), config.get("topic")
-        base_url = (config.get("api_url") or "https://api.telegram.org").rstrip("/").removesuffix("/bot") + "/bot"
-
-        async def post(to: str | int) -> int:
-            sent = await bot.send_message(
-                to,
-                html(message),
-                parse_mode="HTML",
-                link_preview_options=LinkPreviewOptions(is_disabled=True),
-                message_thread_id=int(topic) if topic else None,
-                reply_parameters=ReplyParameters(int(thread), allow_sending_without_reply=True) if thread else None,
-            )
-            return sent.message_id
-
-        # Entering the request, and not the bot, spares a call to getMe.
-        async with HTTPXRequest(read_timeout=wait, write_timeout=wait, connect_timeout=wait) as request:
-            bot = Bot(token, base_url, request=request, get_updates_request=request)
-            try:
-                number = await post(chat)
-            except error.ChatMigrated as moved:  # the group became a supergroup
-                number = await post(moved.new_chat_id)
-        return thread or str(number)
+            number = await post(chat)
+        except error.ChatMigrated as moved:  # the group became a supergroup
+            number = await post(moved.new_chat_id)
+    return thread or str(number)
 
 
 def html(message: Message) -> str:

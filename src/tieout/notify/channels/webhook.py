@@ -6,23 +6,19 @@ from typing import Any
 import httpx
 import msgspec
 
+from tieout.notify.channels import ChannelDownError, http_error
 from tieout.notify.channels.config import ChannelConfig
 from tieout.notify.channels.message import Message
-from tieout.notify.channels.protocol import ChannelDownError, http_error
 
 
-class Webhook:
-    def __init__(self, config: ChannelConfig) -> None:
-        self._config = config
-
-    def send(self, message: Message, thread: str | None) -> str:
-        fields = msgspec.to_builtins(replace(message, attachment=None))
-        del fields["attachment"]
-        headers = {"Idempotency-Key": message.id}
-        if self._config.get("token"):
-            headers["Authorization"] = f"Bearer {self._config.token()}"
-        post(self._config, {**fields, "incident": thread or message.id, "text": message.text}, headers)
-        return thread or message.id
+def send(config: ChannelConfig, message: Message, thread: str | None) -> str:
+    fields = msgspec.to_builtins(replace(message, attachment=None))
+    del fields["attachment"]
+    headers = {"Idempotency-Key": message.id}
+    if config.get("token"):
+        headers["Authorization"] = f"Bearer {config.token()}"
+    post(config, {**fields, "incident": thread or message.id, "text": message.text}, headers)
+    return thread or message.id
 
 
 def post(config: ChannelConfig, body: dict[str, Any], headers: dict[str, str] | None = None) -> None:
