@@ -11,12 +11,18 @@ from tieout.config.connections import Connections
 from tieout.config.machine import user_name
 from tieout.config.pipeline import EACH_TABLE, Pipeline
 from tieout.config.project import Project
+from tieout.engines.capabilities import capabilities
 from tieout.errors import ConfigError, TieoutError
 from tieout.model.job import Job
 from tieout.model.period import Period
 from tieout.model.record import Acceptance, RunRecord, now
 from tieout.model.runs import Runs
 from tieout.model.selection import Progress, no_progress
+from tieout.runner.local import execute, run_pipeline
+from tieout.runner.plan import latest_records, list_tables, make_plan
+from tieout.runner.publishing import publish_accepted, target_of
+from tieout.runner.recorder import Recorder
+from tieout.runner.table_run import Workspace
 
 Names: TypeAlias = str | Sequence[str]
 Result: TypeAlias = RunRecord | Runs  # the second for several tables or hops
@@ -61,8 +67,6 @@ def run(
 ) -> Result:
     """Run a pipeline as its DAG would, with no scheduler: the same checks, records, pages and alerts."""
     from tieout.notify import announce
-    from tieout.runner.local import run_pipeline
-    from tieout.runner.table_run import Workspace
 
     found, job = pipeline_job(pipeline, date, project, progress)
     runs = run_pipeline(job, Workspace(found), again)
@@ -73,7 +77,6 @@ def run(
 def status(pipeline: str, date: date | str | None = None, *, project: Path | str | None = None) -> Runs:
     """The newest record of each table or hop for a business day, and those that have none."""
     from tieout.history import History
-    from tieout.runner.plan import latest_records, list_tables
 
     found, job = pipeline_job(pipeline, date, project)
     records = latest_records(History(found.history_url), job, whole_day=True)
@@ -86,9 +89,6 @@ def status(pipeline: str, date: date | str | None = None, *, project: Path | str
 def publish(run: str, accept: str, *, project: Path | str | None = None) -> RunRecord:
     """Publish a run that did not tie out. The reason is recorded, and the run is never shown as a pass."""
     from tieout.notify import announce
-    from tieout.runner.publishing import publish_accepted, target_of
-    from tieout.runner.recorder import Recorder
-    from tieout.runner.table_run import Workspace
 
     workspace = Workspace(found := Project.around(project))
     recorder = Recorder.open(workspace.history, run)
@@ -151,8 +151,9 @@ def direct_job(
     if lacking := rest.keys() & {"checks", "expectations", "then", "dashboard"}:
         raise ConfigError(f"'{lacking.pop()}' needs a project. Put it in a pipeline, and use `run`.")
     where, exclude = rest.pop("where", None), rest.pop("exclude", ())
+    is_pattern = EACH_TABLE in target_table and re.search(r"[*?,]", source_table)
     # For files, a pattern names the parts of one table.
-    is_many = EACH_TABLE in target_table and re.search(r"[*?,]", source_table) and not _holds_files(source)
+    is_many = is_pattern and capabilities(Connections().address(source)).section != "file"
     tables = {"tables" if is_many else "table": source_table, "exclude": exclude}
     given = {
         "source": {"connection": source, **tables, "where": where} | rest.pop("source_settings", {}),
@@ -167,15 +168,7 @@ def direct_job(
     return Job(pipeline, Period.day_before(now(), pipeline.timezone), progress=progress)
 
 
-def _holds_files(connection: str) -> bool:
-    from tieout.engines.capabilities import capabilities
-
-    return capabilities(Connections().address(connection)).section == "file"
-
-
 def _directly(job: Job) -> Result:
-    from tieout.runner.local import execute
-    from tieout.runner.plan import make_plan
 
     return _result(job, execute(make_plan(job)))
 

@@ -7,6 +7,7 @@ import trustme
 from notify.examples import mismatch
 
 from tieout.notify import send_digest, send_samples
+from tieout.notify.channels.message import Attachment
 
 
 def trial(site):
@@ -90,7 +91,7 @@ def test_an_encoded_word_in_a_name_adds_no_header(site):
 @pytest.mark.parametrize(("holds_rows", "attached"), [(False, [b"<h1>Report</h1>"]), (True, [])])
 def test_the_digest_is_attached_unless_it_holds_rows(site, hook, holds_rows, attached):
     service = site.switch_on("email")
-    page = site.write("report.html", "<h1>Report</h1>")
+    page = Attachment("report.html", b"<h1>Report</h1>")
     send_digest(
         site.project,
         status="fail",

@@ -78,7 +78,7 @@ def test_the_digest_carries_the_report_with_whole_links(project, add, monkeypatc
     sent = {}
     monkeypatch.setenv("TIEOUT_REPORT_URL", "https://reports.example.com/")
     monkeypatch.setattr(
-        nightly, "send_digest", lambda _, **rest: sent.update(rest, html=rest["attachment"].read_text())
+        nightly, "send_digest", lambda _, **rest: sent.update(rest, html=rest["attachment"].content.decode())
     )
     run = add(passing(), failing())
     nightly_report(project, DAY)

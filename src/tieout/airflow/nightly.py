@@ -9,8 +9,8 @@ from airflow.sdk import DAG, CronTriggerTimetable, Param
 from tieout.airflow.base import StoppableOperator, runtime
 from tieout.airflow.links import ReportLink
 from tieout.airflow.notifiers import TieoutNotifier
+from tieout.config.machine import report_zone
 from tieout.config.project import Project
-from tieout.report import settings
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -39,7 +39,7 @@ def nightly_dag(file: str | Path, schedule: str = "0 6 * * *") -> DAG:
     with DAG(
         DAG_ID,
         description="Reports on yesterday's runs, and sends the digest.",
-        schedule=CronTriggerTimetable(schedule, timezone=settings.zone()),
+        schedule=CronTriggerTimetable(schedule, timezone=report_zone()),
         catchup=False,
         max_active_runs=1,
         params={"date": day},

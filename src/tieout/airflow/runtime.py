@@ -15,6 +15,7 @@ from tieout.airflow.connections import airflow_lookup
 from tieout.airflow.sql_hook import SessionHook
 from tieout.config.address import without_secrets
 from tieout.config.connections import Connections, Lookup
+from tieout.config.machine import report_zone
 from tieout.config.pipeline import Pipeline, SqlCheck
 from tieout.config.project import Project
 from tieout.engines.scratch import table_expression
@@ -26,7 +27,7 @@ from tieout.model.job import Job
 from tieout.model.period import Period
 from tieout.model.record import RunRecord, now
 from tieout.model.wording import finding, headline, outcome
-from tieout.report import links, settings, store
+from tieout.report import links, store
 from tieout.report.gx_file import read_gx_file
 from tieout.runner import key_ranges
 from tieout.runner.dag_runs import Callback as Callback
@@ -209,7 +210,7 @@ class Task:
 def report(project: Project, context: Any) -> str:
     """Makes the nightly report, and gives its URL."""
     run, asked = context["dag_run"], context["params"].get("date")
-    before = Period.day_before(run.logical_date or run.run_after, settings.zone())
+    before = Period.day_before(run.logical_date or run.run_after, report_zone())
     day = date.fromisoformat(asked) if asked else before.business_day
     refuse_unshared_stores(project)
     made = nightly_report(project, day, lookup=airflow_lookup)

@@ -1,12 +1,45 @@
-"""The `source` and `target` sections of a pipeline."""
+"""The `source` and `target` sections of a pipeline, with a source's `http` section."""
 
-from typing import Self
+from datetime import timedelta
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import ByteSize, Field, model_validator
 
 from tieout.config.fields import Duration, Names, Settings, Text
 from tieout.config.files import FileReading, FileWriting
-from tieout.config.http import HttpRequest
+
+Seconds = Annotated[Duration, Field(gt=timedelta(0))]
+
+
+class Paging(Settings):
+    by: Literal["link", "cursor", "page", "offset"] = "link"
+    next: Text | None = None  # where a reply has the next link or cursor. A link can also be in the Link header
+    parameter: Text | None = None  # by default, named as `by`
+    first_page: int = Field(default=1, ge=0)
+
+    @model_validator(mode="after")
+    def _has_what_it_needs(self) -> Self:
+        if self.by == "cursor" and not self.next:
+            raise ValueError("paging by cursor needs 'next', the cursor's place in a reply")
+        if self.by in ("page", "offset") and self.next:
+            raise ValueError(f"paging by {self.by} counts by itself. Remove 'next'")
+        if self.by == "link" and self.parameter:
+            raise ValueError("'parameter' needs 'by': cursor, page or offset")
+        return self
+
+
+class HttpRequest(Settings):
+    records: Text | None = None  # where the list is in a reply, as data.items
+    total: Text | None = None  # where a reply says how many records all the pages hold
+    types: dict[Text, Text] = Field(default_factory=dict)
+    headers: dict[Text, Text] = Field(default_factory=dict, repr=False)
+    paging: Paging = Field(default_factory=Paging)
+    other_hosts: Names = ()  # where a redirect or a next link may lead
+    timeout: Seconds = timedelta(seconds=60)  # for one whole reply
+    retries: int = Field(default=3, ge=0, le=20)
+    max_wait: Seconds = timedelta(minutes=2)  # before one retry
+    max_reply: ByteSize = Field(default=ByteSize(100_000_000), gt=0)  # once unpacked
+    max_pages: int = Field(default=1000, gt=0)
 
 
 class SourceSettings(Settings):

@@ -1,9 +1,16 @@
-"""This machine's folders outside any project, and its user."""
+"""What comes from the machine and its environment: folders, the user, the report's time zone and retention."""
 
 import getpass
 import os
 import tempfile
+from datetime import timedelta
 from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from tieout.errors import ConfigError
+
+ZONE_VARIABLE = "TIEOUT_REPORT_TIMEZONE"
+RETENTION_VARIABLE = "TIEOUT_RETENTION_DAYS"
 
 
 def spill_folder() -> Path:
@@ -25,3 +32,22 @@ def user_name() -> str:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
         return "unknown"
+
+
+def report_zone() -> str:
+    """The time zone of the report's business day, and of the nightly DAG's schedule."""
+    name = os.environ.get(ZONE_VARIABLE) or "UTC"
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ConfigError(f"{ZONE_VARIABLE}: '{name}' is not a time zone such as Europe/Paris.") from None
+    return name
+
+
+def retention() -> timedelta | None:
+    """None keeps everything: records are an audit trail, so nothing is deleted unasked."""
+    if not (text := os.environ.get(RETENTION_VARIABLE, "").strip()):
+        return None
+    if not text.isdecimal() or not 2 <= int(text) <= 36500:
+        raise ConfigError(f"{RETENTION_VARIABLE}: '{text}' is not a number of days from 2 to 36500.")
+    return timedelta(days=int(text))

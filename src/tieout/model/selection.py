@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
+from tieout.config.ends import HttpRequest
 from tieout.config.files import FileReading
-from tieout.config.http import HttpRequest
 
 # Told the step's name, the rows done so far and an estimate of all its rows.
 Progress: TypeAlias = Callable[[str, int, int | None], None]

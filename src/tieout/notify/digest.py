@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from tieout.config.connections import Lookup, outside_a_task
 from tieout.config.project import Project
@@ -23,7 +22,7 @@ def send_digest(
     title: str,
     lines: Sequence[str],
     link: str | None,
-    attachment: Path | None,
+    attachment: Attachment | None,
     attachment_holds_rows: bool = False,
     lookup: Lookup = outside_a_task,
 ) -> None:
@@ -34,22 +33,13 @@ def send_digest(
         body = "\n".join([*map(one_line, lines[:_MOST_LINES]), *more]).strip()
         links = (Link("Report", one_line(link, 2000)),) if link else ()
         message = Message("", "digest", status, one_line(title), (body,) if body else (), links=links)
-        file, alerts = _read(attachment), []
+        if attachment and len(attachment.content) > LARGEST_ATTACHMENT:
+            log.warning("%s is not attached: it is over %s bytes.", attachment.name, f"{LARGEST_ATTACHMENT:,}")
+            attachment = None
+        alerts = []
         for name, channel in dispatcher.settings.channels.items():
             if dispatcher.settings.routes_to(name, "digest") and dispatcher.config(name).is_on:
                 takes_it = channel.type in ("email", "python") and (channel.row_values or not attachment_holds_rows)
-                copy = replace(message, id=secrets.token_hex(16), attachment=file if takes_it else None)
+                copy = replace(message, id=secrets.token_hex(16), attachment=attachment if takes_it else None)
                 alerts.append((name, copy))
         dispatcher.post(lambda state: state.alerts.extend(dispatcher.alert(*one) for one in alerts))
-
-
-def _read(path: Path | None) -> Attachment | None:
-    if path is None:
-        return None
-    try:
-        if path.stat().st_size <= LARGEST_ATTACHMENT:
-            return Attachment(path.name, path.read_bytes())
-        log.warning("%s is not attached: it is over %s bytes.", path, f"{LARGEST_ATTACHMENT:,}")
-    except OSError as error:
-        log.warning("%s is not attached: %s.", path, error.strerror)
-    return None

@@ -1,11 +1,32 @@
-"""Values and times, as pages show them."""
+"""Values, times and statuses, as pages and lists show them."""
 
 import unicodedata
 from datetime import UTC, date, datetime
+from typing import TYPE_CHECKING, Literal, TypeAlias
 from zoneinfo import ZoneInfo
+
+if TYPE_CHECKING:
+    from tieout.history import RunSummary
+    from tieout.model.record import RunRecord
 
 MAX_CHARACTERS = 200
 _LEAD_IN = 40
+
+# A verdict, or else accepted, unfinished, missing or not due. The JSON and CSV exports call it `standing`.
+DisplayStatus: TypeAlias = Literal["fail", "error", "missing", "unfinished", "accepted", "warn", "pass", "idle"]
+
+# Worst first.
+LABELS: dict[DisplayStatus, str] = {
+    "fail": "Does not tie out",
+    "error": "Could not be checked",
+    "missing": "Did not run",
+    "unfinished": "Not finished",
+    "accepted": "Published by hand",
+    "warn": "Ties out, with warnings",
+    "pass": "Ties out",
+    "idle": "Not due yet",
+}
+RANK: dict[DisplayStatus, int] = {name: rank for rank, name in enumerate(LABELS)}
 
 
 def printable(value: str, other: str | None = None) -> str:
@@ -45,3 +66,9 @@ def long_day(day: date) -> str:
 
 def short_day(day: date) -> str:
     return f"{day.day} {day:%b}"
+
+
+def status_of(run: "RunRecord | RunSummary") -> DisplayStatus:
+    if run.accepted:
+        return "accepted"
+    return "unfinished" if run.verdict == "error" and not run.finished_at else run.verdict

@@ -10,7 +10,7 @@ import msgspec
 
 from tieout.history import Mute, RunSummary, UndeliveredAlert
 from tieout.model.wording import counted
-from tieout.report.display_status import LABELS, RANK, DisplayStatus
+from tieout.report.formatting import LABELS, RANK, DisplayStatus
 from tieout.types.tolerance import Status
 
 ATTENTION: tuple[DisplayStatus, ...] = ("fail", "error", "missing", "unfinished", "accepted")

@@ -8,8 +8,9 @@ from datetime import date, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from tieout.config.machine import report_zone
 from tieout.config.project import Project
-from tieout.report import links, pages, settings, shell, trends
+from tieout.report import links, pages, shell, trends
 from tieout.report.gx_file import read_gx_file
 from tieout.report.night_summary import NightSummary, as_csv, as_json
 from tieout.report.store import ReportStore, base_url, open_store
@@ -32,14 +33,14 @@ def write_report(project: Project, day: date, at: datetime) -> Report:
     data = summarise_night(project, day, at)
     night, path = data.night, links.nightly_path(day)
     # A day that has not begun must not take the index from those before it.
-    newest = _newest_day(store) <= day <= at.astimezone(ZoneInfo(settings.zone())).date()
+    newest = _newest_day(store) <= day <= at.astimezone(ZoneInfo(report_zone())).date()
     with ThreadPoolExecutor(WRITERS) as pool:
         for written in [pool.submit(store.write, *page) for page in _linked_pages(store, data, site, newest)]:
             written.result()
     pages.write_docs_index(project)
 
     def page(root: str) -> str:
-        return shell.render("nightly.html", path, root=root, night=night, site=site, zone=settings.zone())
+        return shell.render("nightly.html", path, root=root, night=night, site=site, zone=report_zone())
 
     document = as_json(night)
     store.write(links.nightly_path(day, "json"), document)

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import msgspec
 
 from tieout.history import RunSummary
-from tieout.report import display_status, formatting
+from tieout.report import formatting
 
 _HEADINGS = ("Run", "Day", "Verdict", "Published", "Source rows", "Target rows", "Time")
 _FIRST_FIGURE = 4
 
 
 def as_json(runs: Sequence[RunSummary]) -> str:
-    listed = [{"standing": display_status.of(run), **msgspec.to_builtins(run)} for run in runs]
+    listed = [{"standing": formatting.status_of(run), **msgspec.to_builtins(run)} for run in runs]
     return msgspec.json.encode({"runs": listed}).decode()
 
 
@@ -30,7 +30,7 @@ def _row(run: RunSummary) -> tuple[str, ...]:
     return (
         f"{run.id} ({formatting.printable(run.part)})" if run.part else run.id,
         str(run.day or ""),
-        display_status.LABELS[display_status.of(run)],
+        formatting.LABELS[formatting.status_of(run)],
         "yes" if run.published else "no",
         formatting.count(run.source_rows),
         formatting.count(run.target_rows),

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 from croniter import CroniterError, croniter
 
+from tieout.config.machine import report_zone
 from tieout.config.pipeline import Pipeline
 from tieout.config.project import Project, read_pipeline
 from tieout.errors import ConfigError
@@ -18,7 +19,7 @@ from tieout.history.alerts import PipelineTable
 from tieout.model import wording
 from tieout.model.period import Period
 from tieout.model.record import RunRecord
-from tieout.report import display_status, formatting, settings, trends
+from tieout.report import formatting, trends
 from tieout.report.night_summary import NightSummary, TableSummary
 from tieout.report.trends import day_of
 from tieout.types.tolerance import SEVERITY
@@ -40,7 +41,7 @@ class Slot(NamedTuple):
 
 
 def summarise_night(project: Project, day: date, at: datetime) -> NightData:
-    history, zone = History(project.history_url), settings.zone()
+    history, zone = History(project.history_url), report_zone()
     summaries = history.summaries(since=Period.day(day - timedelta(days=trends.DAYS), zone).start)
     tables = trends.by_table(summaries)
     records = _records(history, [run for run in summaries if run.pipeline and day_of(run) == day])
@@ -49,12 +50,12 @@ def summarise_night(project: Project, day: date, at: datetime) -> NightData:
         if table in tables:
             earlier = [one.standing for one in trends.days(tables[table], day)[:-1]]
             lines[table] = replace(line, month=[*earlier, line.standing])
-    worst_first = sorted(lines.values(), key=lambda line: (display_status.RANK[line.standing], line.subject))
+    worst_first = sorted(lines.values(), key=lambda line: (formatting.RANK[line.standing], line.subject))
     night = Period.day(day + timedelta(days=1), zone)
     backfills = [
         run for run in summaries if run.pipeline and day_of(run) < day and night.start <= run.started_at < night.end
     ]
-    backfills.sort(key=lambda run: display_status.RANK[display_status.of(run)])
+    backfills.sort(key=lambda run: formatting.RANK[formatting.status_of(run)])
     return NightData(
         NightSummary(day, at, worst_first, backfills, history.undelivered_alerts(), history.mutes()), records, tables
     )
@@ -125,7 +126,7 @@ def _table_summary(newest_first: list[RunRecord]) -> TableSummary:
     for run in newest_first:
         if not any(_supersedes(later, run) for later in counting):
             counting.append(run)
-    run = min(counting, key=lambda one: display_status.RANK[display_status.of(one)])
+    run = min(counting, key=lambda one: formatting.RANK[formatting.status_of(one)])
     findings = _findings(run)
     if others := sum(not one.ties_out for one in newest_first if one is not run):
         findings.append(f"{wording.counted(others, 'other run')} of this day did not tie out")
@@ -133,7 +134,7 @@ def _table_summary(newest_first: list[RunRecord]) -> TableSummary:
     return TableSummary(
         run.pipeline or "",
         run.part,
-        display_status.of(run),
+        formatting.status_of(run),
         run.owner,
         run.id,
         len(newest_first),
@@ -199,7 +200,7 @@ def _satisfies_slot(run: RunRecord, slot: Slot, slots_a_day: int) -> bool:
 
 
 def _merged(ran: TableSummary, absent: TableSummary) -> TableSummary:
-    worst = min(ran.standing, absent.standing, key=display_status.RANK.__getitem__)
+    worst = min(ran.standing, absent.standing, key=formatting.RANK.__getitem__)
     return replace(ran, standing=worst, findings=[*absent.findings, *ran.findings])
 
 

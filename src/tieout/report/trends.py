@@ -10,7 +10,7 @@ from markupsafe import Markup
 from tieout.history import RunSummary
 from tieout.history.alerts import PipelineTable
 from tieout.model import wording
-from tieout.report import display_status, formatting, links, shell
+from tieout.report import formatting, links, shell
 from tieout.report.charts import compact, line_chart
 
 DAYS = 30
@@ -23,7 +23,7 @@ MAX_RUNS = 100
 class TrendDay:
     day: date
     last: RunSummary | None
-    standing: display_status.DisplayStatus
+    standing: formatting.DisplayStatus
     troubled: int = 0  # earlier runs of the day that did not tie out
 
 
@@ -49,7 +49,7 @@ def days(newest_first: Sequence[RunSummary], last: date) -> list[TrendDay]:
         if day in runs:
             newest, *earlier = runs[day]
             troubled = sum(run.accepted or run.verdict in ("fail", "error") for run in earlier)
-            found.append(TrendDay(day, newest, display_status.of(newest), troubled))
+            found.append(TrendDay(day, newest, formatting.status_of(newest), troubled))
         else:
             found.append(TrendDay(day, None, "idle"))
     return found

@@ -2,18 +2,18 @@
 
 import re
 from datetime import date, datetime, timedelta
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from tieout.config.connections import Lookup, outside_a_task
+from tieout.config.machine import report_zone, retention
 from tieout.config.project import Project
 from tieout.errors import ConfigError
 from tieout.history import History
 from tieout.model.period import Period
 from tieout.model.record import now
 from tieout.notify import send_digest
-from tieout.report import links, settings
-from tieout.report.display_status import LABELS
+from tieout.notify.channels.message import Attachment
+from tieout.report import links
+from tieout.report.formatting import LABELS
 from tieout.report.gx_file import read_gx_file
 from tieout.report.night_summary import ATTENTION
 from tieout.report.nightly import Report, write_report
@@ -29,9 +29,9 @@ def nightly_report(
     at = now()
     if day and not date(1970, 1, 1) <= day <= at.date() + timedelta(days=1):
         raise ConfigError(f"There can be no report for {day}. Give a day that has begun, or none for yesterday.")
-    if kept := settings.retention():
+    if kept := retention():
         prune(project, at - kept)
-    report = write_report(project, day or Period.day_before(at, settings.zone()).business_day, at)
+    report = write_report(project, day or Period.day_before(at, report_zone()).business_day, at)
     if send:
         _send(project, report, lookup)
     return report
@@ -43,18 +43,15 @@ def _send(project: Project, report: Report, lookup: Lookup) -> None:
         " ".join((f"{line.subject}: {LABELS[line.standing]}.", *(line.causes or line.findings)[:1]))
         for line in night.standing_as(*ATTENTION, "warn")
     ]
-    with TemporaryDirectory() as folder:
-        attachment = Path(folder, f"reconciliation-{night.day}.html")
-        attachment.write_text(report.html, encoding="utf-8", errors="backslashreplace")
-        send_digest(
-            project,
-            status=night.verdict,
-            title=f"Reconciliation of {night.day}: {night.headline}",
-            lines=[night.tally, *lines],
-            link=report.url,
-            attachment=attachment,
-            lookup=lookup,
-        )
+    send_digest(
+        project,
+        status=night.verdict,
+        title=f"Reconciliation of {night.day}: {night.headline}",
+        lines=[night.tally, *lines],
+        link=report.url,
+        attachment=Attachment(f"reconciliation-{night.day}.html", report.html.encode(errors="backslashreplace")),
+        lookup=lookup,
+    )
 
 
 def prune(project: Project, before: datetime) -> int:

@@ -19,8 +19,8 @@ from tieout.model.job import Job
 from tieout.model.period import Period
 from tieout.model.record import RunRecord, now
 from tieout.report import links, terminal
-from tieout.runner.dashboard import dashboard_path
 from tieout.runner.local import run_pipeline
+from tieout.runner.post_publish import dashboard_path
 from tieout.runner.table_run import Workspace
 
 READY = (

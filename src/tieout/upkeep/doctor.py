@@ -9,7 +9,7 @@ from typing import Literal
 from zoneinfo import available_timezones
 
 from tieout.config.connections import Connections
-from tieout.config.machine import airflow_home, airflow_is_set_up, spill_folder
+from tieout.config.machine import airflow_home, airflow_is_set_up, report_zone, retention, spill_folder
 from tieout.config.pipeline import Pipeline
 from tieout.config.project import Project
 from tieout.engines import probe
@@ -21,7 +21,7 @@ from tieout.model.period import Period
 from tieout.model.record import now
 from tieout.notify.settings import SETTINGS_FILE, read_settings
 from tieout.quality.suites import check_suite
-from tieout.report import settings, store
+from tieout.report import store
 from tieout.runner.plan import list_tables
 from tieout.steps.sql_checks import check_file
 from tieout.upkeep.in_airflow import ask_airflow
@@ -73,7 +73,7 @@ def _installation(project: Project) -> Iterator[Finding]:
     yield examined("report store", partial(_try_reports, project))
     yield examined("spill folder", partial(_try_spill, spill_folder()))
     yield examined("time zones", _try_zones)
-    yield examined("environment", lambda: (lock_seconds(), answer_seconds(), settings.retention()))
+    yield examined("environment", lambda: (lock_seconds(), answer_seconds(), retention()))
     yield examined(SETTINGS_FILE, partial(read_settings, project))
 
 
@@ -100,7 +100,7 @@ def _try_spill(folder: Path) -> None:
 def _try_zones() -> None:
     if not available_timezones():
         raise ConfigError("This machine has no time zone database. Run `pip install tzdata`.")
-    settings.zone()
+    report_zone()
 
 
 def _pipeline(project: Project, pipeline: Pipeline) -> Iterator[Finding]:

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 import tieout
 from tieout.config.connections import Connections
-from tieout.config.http import HttpRequest
+from tieout.config.ends import HttpRequest
 from tieout.engines import connect
 from tieout.errors import ConfigError, TieoutError, TransientError
 from tieout.model.selection import Selection

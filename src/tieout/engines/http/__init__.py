@@ -3,7 +3,7 @@
 from contextlib import closing
 
 from tieout.config.address import Address
-from tieout.config.http import HttpRequest
+from tieout.config.ends import HttpRequest
 from tieout.engines.files.records import source_of
 from tieout.engines.http.client import Client
 from tieout.engines.http.endpoint import Endpoint

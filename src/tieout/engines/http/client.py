@@ -12,7 +12,7 @@ from typing import NamedTuple
 import httpx
 import tenacity
 
-from tieout.config.http import HttpRequest
+from tieout.config.ends import HttpRequest
 from tieout.engines.http.endpoint import Endpoint, valid_headers
 from tieout.errors import ConfigError, ErrorKind, TieoutError, TransientError, error_of_kind
 

@@ -7,7 +7,7 @@ import httpx
 import msgspec
 import xxhash
 
-from tieout.config.http import HttpRequest, Paging
+from tieout.config.ends import HttpRequest, Paging
 from tieout.engines.files.records import records_in
 from tieout.engines.http.client import Client, Reply
 from tieout.errors import ConfigError, ErrorKind, TieoutError, TransientError
