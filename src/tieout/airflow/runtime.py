@@ -1,4 +1,4 @@
-"""What runs inside a task: from its context to a step of the runner, and from the result to the task's fate."""
+"""What runs inside a task: it calls a step of the runner, and fails, skips or passes the task by the result."""
 
 import logging
 import os
@@ -15,6 +15,7 @@ from tieout.airflow.connections import airflow_lookup
 from tieout.airflow.sql_hook import SessionHook
 from tieout.config.address import without_secrets
 from tieout.config.connections import Connections, Lookup
+from tieout.config.machine import report_zone
 from tieout.config.pipeline import Pipeline, SqlCheck
 from tieout.config.project import Project
 from tieout.engines.scratch import table_expression
@@ -26,7 +27,7 @@ from tieout.model.job import Job
 from tieout.model.period import Period
 from tieout.model.record import RunRecord, now
 from tieout.model.wording import finding, headline, outcome
-from tieout.report import links, settings, store
+from tieout.report import links, store
 from tieout.report.gx_file import read_gx_file
 from tieout.runner import key_ranges
 from tieout.runner.dag_runs import Callback as Callback
@@ -195,7 +196,7 @@ class Task:
         return run.record.id
 
     def _publish(self, runs: Sequence[TableRun], absent: Sequence[str] = ()) -> list[RunRecord]:
-        """An error leaves the records open for the retry."""
+        """Publish and finish the runs. An error leaves their records open for the retry."""
         is_masked = any(run.job.pipeline.masks for run in runs)
         if runs:
             publish_checked([run.recorder for run in runs], runs[0].job.target_address, is_masked, absent)
@@ -209,7 +210,7 @@ class Task:
 def report(project: Project, context: Any) -> str:
     """Makes the nightly report, and gives its URL."""
     run, asked = context["dag_run"], context["params"].get("date")
-    before = Period.day_before(run.logical_date or run.run_after, settings.zone())
+    before = Period.day_before(run.logical_date or run.run_after, report_zone())
     day = date.fromisoformat(asked) if asked else before.business_day
     refuse_unshared_stores(project)
     made = nightly_report(project, day, lookup=airflow_lookup)
@@ -245,7 +246,7 @@ def refuse_unshared_stores(project: Project) -> None:
 
 
 def _period(context: Any, zone: str) -> tuple[Period, bool]:
-    """Also says whether a person chose it."""
+    """The period that a DAG run covers, and whether a person chose it, by a date or a backfill."""
     run = context["dag_run"]
     if asked := context["params"].get("date"):
         return Period.day(date.fromisoformat(str(asked)), zone), True
@@ -268,7 +269,7 @@ def _fail_unless_done(record: RunRecord) -> None:
 
 
 def _fail_on(checks: Iterable[Check]) -> None:
-    """Logs hold figures, and no row's values."""
+    """Log the checks without row values, and fail the task if any of them failed."""
     lines = [(check.status, finding(replace(check, group=check.group and "…"))) for check in checks]
     for status, line in lines:
         log.info("%-5s %s", status, line)

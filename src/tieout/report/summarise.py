@@ -4,7 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
+from functools import lru_cache
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
+from croniter import CroniterError, croniter
+
+from tieout.config.machine import report_zone
 from tieout.config.pipeline import Pipeline
 from tieout.config.project import Project, read_pipeline
 from tieout.errors import ConfigError
@@ -13,7 +19,7 @@ from tieout.history.alerts import PipelineTable
 from tieout.model import wording
 from tieout.model.period import Period
 from tieout.model.record import RunRecord
-from tieout.report import display_status, formatting, schedule, settings, trends
+from tieout.report import formatting, trends
 from tieout.report.night_summary import NightSummary, TableSummary
 from tieout.report.trends import day_of
 from tieout.types.tolerance import SEVERITY
@@ -29,8 +35,13 @@ class NightData:
     tables: dict[PipelineTable, list[RunSummary]]  # of the 30 days and since, newest first
 
 
+class Slot(NamedTuple):
+    due: datetime
+    period: Period
+
+
 def summarise_night(project: Project, day: date, at: datetime) -> NightData:
-    history, zone = History(project.history_url), settings.zone()
+    history, zone = History(project.history_url), report_zone()
     summaries = history.summaries(since=Period.day(day - timedelta(days=trends.DAYS), zone).start)
     tables = trends.by_table(summaries)
     records = _records(history, [run for run in summaries if run.pipeline and day_of(run) == day])
@@ -39,12 +50,12 @@ def summarise_night(project: Project, day: date, at: datetime) -> NightData:
         if table in tables:
             earlier = [one.standing for one in trends.days(tables[table], day)[:-1]]
             lines[table] = replace(line, month=[*earlier, line.standing])
-    worst_first = sorted(lines.values(), key=lambda line: (display_status.RANK[line.standing], line.subject))
+    worst_first = sorted(lines.values(), key=lambda line: (formatting.RANK[line.standing], line.subject))
     night = Period.day(day + timedelta(days=1), zone)
     backfills = [
         run for run in summaries if run.pipeline and day_of(run) < day and night.start <= run.started_at < night.end
     ]
-    backfills.sort(key=lambda run: display_status.RANK[display_status.of(run)])
+    backfills.sort(key=lambda run: formatting.RANK[formatting.status_of(run)])
     return NightData(
         NightSummary(day, at, worst_first, backfills, history.undelivered_alerts(), history.mutes()), records, tables
     )
@@ -115,7 +126,7 @@ def _table_summary(newest_first: list[RunRecord]) -> TableSummary:
     for run in newest_first:
         if not any(_supersedes(later, run) for later in counting):
             counting.append(run)
-    run = min(counting, key=lambda one: display_status.RANK[display_status.of(one)])
+    run = min(counting, key=lambda one: formatting.RANK[formatting.status_of(one)])
     findings = _findings(run)
     if others := sum(not one.ties_out for one in newest_first if one is not run):
         findings.append(f"{wording.counted(others, 'other run')} of this day did not tie out")
@@ -123,7 +134,7 @@ def _table_summary(newest_first: list[RunRecord]) -> TableSummary:
     return TableSummary(
         run.pipeline or "",
         run.part,
-        display_status.of(run),
+        formatting.status_of(run),
         run.owner,
         run.id,
         len(newest_first),
@@ -158,7 +169,7 @@ def _missed_runs(
     pipeline: Pipeline, day: date, at: datetime, ran: dict[str | None, list[RunRecord]], earlier: list[RunSummary]
 ) -> list[TableSummary]:
     """Scheduled runs that have not happened. Tables named by a pattern are taken to be those last read."""
-    if not (slots := schedule.slots(pipeline, day)):
+    if not (slots := _scheduled_slots(pipeline, day)):
         return []
     due = [slot for slot in slots if slot.due + GRACE <= at]
     last_day = max(map(day_of, earlier), default=None)
@@ -184,10 +195,41 @@ def _missed_runs(
     return lines
 
 
-def _satisfies_slot(run: RunRecord, slot: schedule.Slot, slots_a_day: int) -> bool:
+def _satisfies_slot(run: RunRecord, slot: Slot, slots_a_day: int) -> bool:
     return slots_a_day == 1 or _covers(run.period, slot.period) or (not run.windowed and run.started_at >= slot.due)
 
 
 def _merged(ran: TableSummary, absent: TableSummary) -> TableSummary:
-    worst = min(ran.standing, absent.standing, key=display_status.RANK.__getitem__)
+    worst = min(ran.standing, absent.standing, key=formatting.RANK.__getitem__)
     return replace(ran, standing=worst, findings=[*absent.findings, *ran.findings])
+
+
+def _scheduled_slots(pipeline: Pipeline, day: date) -> list[Slot]:
+    """When a pipeline should have run for a business day."""
+    if pipeline.schedule is None or (pipeline.start_date and day < pipeline.start_date):
+        return []
+    return _slots(pipeline.schedule, pipeline.timezone, day)
+
+
+@lru_cache(maxsize=256)
+def _slots(cron: str, zone: str, day: date) -> list[Slot]:
+    """A run covers the time before it, so a day's runs fall on that day or the next."""
+    span = Period.days(day, day + timedelta(days=2), zone)
+    found, local = [], ZoneInfo(zone)
+    try:
+        start = span.start.astimezone(local) + timedelta(seconds=1)
+        # As in Airflow: when the clocks go back, only a schedule for every hour runs in both of the repeated hours.
+        times = croniter(cron, start if croniter(cron).expanded[1] == ["*"] else start.replace(tzinfo=None))
+        previous = _placed(times.get_prev(datetime), local)
+        while (due := _placed(times.get_next(datetime), local)) < span.end:
+            period = Period.between_runs(previous, due, zone)
+            if period.business_day == day:
+                found.append(Slot(due, period))
+            previous = due
+    except CroniterError:  # @once, or a day that never comes, such as 30 February
+        return []
+    return found
+
+
+def _placed(moment: datetime, zone: ZoneInfo) -> datetime:
+    return moment if moment.tzinfo else moment.replace(tzinfo=zone)

@@ -9,7 +9,7 @@ import msgspec
 import xxhash
 
 from tieout.config.address import Address
-from tieout.config.http import HttpRequest, Paging
+from tieout.config.ends import HttpRequest, Paging
 from tieout.engines.files.json_reader import records_in, source_of
 from tieout.engines.http.client import Client, Reply
 from tieout.engines.http.endpoint import Endpoint
