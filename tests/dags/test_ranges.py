@@ -190,7 +190,7 @@ def test_a_range_that_is_cleared_after_the_checks_voids_them(folder, database, e
     source, target = database(engine, ORDERS), database("postgres")
     folder.pipeline(source, target, split=2)
     run = staged(folder)
-    assert judged(run).ties_out
+    assert judged(run).passes_checks
     source.sql("delete from t where id = 4")
     wait_until(lambda: engine == "mysql" or not holders(source), "the snapshot to end", 5)
     stage_range(run, 1)

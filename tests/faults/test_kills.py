@@ -48,6 +48,7 @@ def test_a_killed_pipeline_leaves_a_record_that_is_no_publication(ledger, folder
     assert launcher.ended(launcher.start(launcher.run, folder.root, step)) == -signal.SIGKILL
     (killed,) = folder.history.runs()
     assert (books.state(), killed.published, killed.finished_at) == (state, False, None)
+    assert not killed.ties_out
     assert ("may have been published" in outcome(killed)) == (state == "new")
     assert folder.run().published
     assert folder.history.get(killed.id).published == (state == "new")  # the next run asked the target

@@ -36,7 +36,7 @@ def history(url):
 
 def test_a_record_comes_back_as_it_was_stored(history):
     record = failing(value="6.945 😀 \x00 '%s' " + "x" * 100_000, part="ថ្ងៃ", tags=("finance",))
-    record.started_at = datetime(2024, 5, 2, 8, 0, 0, 123456, ZoneInfo("Asia/Phnom_Penh"))
+    record = replace(record, started_at=datetime(2024, 5, 2, 8, 0, 0, 123456, ZoneInfo("Asia/Phnom_Penh")))
     history.add(record)
     assert history.get(record.id) == record
     (summary,) = history.summaries()

@@ -32,12 +32,13 @@ def test_a_second_verify_reads_again(folder, database):
     assert folder.run().verdict == "fail"
 
 
-@pytest.mark.parametrize("change", ["nothing", "emptied", "repointed", "settings", "again"])
+@pytest.mark.parametrize("change", ["nothing", "emptied", "edited", "repointed", "settings", "again"])
 def test_only_an_unfinished_run_is_resumed_and_only_where_nothing_changed(folder, database, change):
     source, target = database("sqlite", TWO), database("sqlite", "create table b(other int)")
     folder.pipeline(source, target, **MANY)
     assert [record.published for record in folder.run().records] == [True, False]
     target.sql("drop table b" + "; delete from a" * (change == "emptied"))
+    target.sql("update a set id = -id" * (change == "edited"))
     target = database("sqlite") if change == "repointed" else target
     folder.pipeline(source, target, **MANY, **{"key": "id"} if change == "settings" else {})
     second = tieout.run("t", project=folder.root, again=change == "again")

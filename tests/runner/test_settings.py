@@ -43,7 +43,16 @@ def test_a_tables_own_values_and_reconcile_add_to_the_pipelines(folder, database
     assert target.rows("select * from t") == [(1, "SEC", 2)]
 
 
-@pytest.mark.parametrize("setting", [{"reconcile": {"mask": "ibn"}}, {"values": {"ibn": {"cut": 3}}}])
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"reconcile": {"mask": "ibn"}},
+        {"reconcile": {"mask": "ibn"}, "transform": {"sql": "from source"}},
+        {"values": {"ibn": {"cut": 3}}},
+        {"window": "ibn"},
+        {"incremental": "ibn"},
+    ],
+)
 def test_a_column_that_no_table_has_is_refused(folder, database, setting):
     folder.pipeline(database("sqlite", SECRET), target := database("sqlite"), **MANY, **setting)
     assert "no table has a column 'ibn'. Did you mean 'iban'?" in folder.run().records[0].errors[0].message
@@ -76,17 +85,22 @@ def test_masks_survive_other_settings(folder, database, where):
     assert (done.returncode, holds_secret(folder, done)) == (1, False)
 
 
-@pytest.mark.parametrize("origin", ["sql", "python", "query", "trigger", "check", "file"])
+@pytest.mark.parametrize("origin", ["sql", "renaming", "python", "exit", "query", "trigger", "check", "file"])
 def test_errors_keep_the_mask(folder, database, origin):
     source, target = database("postgres", SECRET), database("postgres", "create table t(id int, iban text, x int)")
     settings = {
         "sql": {"transform": {"sql": "select id, iban::int as iban, x from source"}},
+        "renaming": {"transform": {"sql": "select id, iban as x from source"}},
+        "exit": {"transform": {"python": "tidy.py:leave"}},
         "python": {"transform": {"python": "tidy.py:tidy"}},
         "query": {"source_has": {"table": None, "query": "select id, iban::int::text as iban, x from t"}},
         "check": {"checks": "cast"},
         "file": {"source_has": {"connection": "..", "table": "t.csv", "file": {"types": {"iban": "integer"}}}},
     }.get(origin, {})
-    folder.write("tidy.py", "def tidy(frame):\n    return int(frame.iban[0])")
+    folder.write(
+        "tidy.py",
+        "def tidy(frame):\n    return int(frame.iban[0])\ndef leave(frame):\n    raise SystemExit(frame.iban[0])",
+    )
     folder.write("checks/cast.sql", "select iban::int from {{ table }} t")
     folder.write("../t.csv", "id,iban,x\n1,SECRET111,1\n")
     if origin == "trigger":
@@ -118,3 +132,29 @@ def test_a_dry_run_prints_in_an_ascii_locale(database):
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     done = command("copy", source.url, "t", source.url, "u", "--dry-run", env=os.environ | ascii_only)
     assert (done.returncode, "CREATE TABLE" in done.stdout) == (0, True)
+
+
+def test_a_rule_under_a_columns_old_name_applies_to_many_tables(database):
+    source, target = (
+        database("sqlite", "create table t(FullName text); insert into t values (' a ')"),
+        database("sqlite"),
+    )
+    assert tieout.copy(
+        source.url, "*", target.url, "*", names={"case": "snake"}, values={"FullName": {"trim": True}}
+    ).ties_out
+    assert target.rows("select full_name from t") == [("a",)]
+
+
+def test_a_dashboard_cannot_read_a_masked_column(folder, database):
+    folder.write("dashboards/d.yaml", "{title: d, charts: [{title: c, query: 'select iban, x from published'}]}")
+    folder.pipeline(database("sqlite", SECRET), database("sqlite"), reconcile={"mask": "iban"}, dashboard="d")
+    done = command("run", "t", cwd=folder.root)
+    assert (done.returncode, holds_secret(folder, done)) == (2, False)
+
+
+def test_a_forbidden_target_table_stops_no_other(database):
+    source = database("sqlite", "create table a(id int); create table b(id int)")
+    target = database("postgres", "create table b(id int); grant all on schema public to public")
+    target.sql(f"create role {(user := target.url.rpartition('/')[2])} login")
+    runs = tieout.copy(source.url, "*", target.url.replace("postgres@", f"{user}@"), "*")
+    assert [record.verdict for record in runs.records] == ["pass", "error"]

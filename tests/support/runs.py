@@ -20,7 +20,7 @@ def reopened(run):
 def checked(folder, date=None, name="t"):
     """A run that has passed its checks, and waits to be published."""
     stage_and_judge(run := started(folder, date, name))
-    assert run.record.ties_out, run.record
+    assert run.record.passes_checks, run.record
     return run
 
 

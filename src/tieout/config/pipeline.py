@@ -149,7 +149,7 @@ class Pipeline(TableSettings, Scheduled):
                 (own.given().get("mode", self.mode) == "verify") != is_verify for own in self.per_table.values()
             ),
             "a masked column cannot be the 'incremental' cursor or a 'file.group_by', whose values are shown": any(
-                name.casefold() in self.masks for name in shown
+                self.renamed(name).casefold() in self.masks for name in shown
             ),
         }
         return next(filter(mistakes.get, mistakes), None)
@@ -193,6 +193,7 @@ class Pipeline(TableSettings, Scheduled):
         for hop in self.then:
             last = chain[-1]
             kept = {name: getattr(last, name) for name in (*Scheduled.model_fields, "key", "window", "limits")}
+            kept["window"] = last.window and last.window.model_copy(update={"column": last.renamed(last.window.column)})
             source = SourceSettings(connection=last.target.connection, table=last.target.table)
             masks = Reconciliation(mask=tuple(sorted(last.masks)))
             chain.append(Pipeline.model_construct(**kept, source=source, reconcile=masks)._overridden(hop))
@@ -224,7 +225,9 @@ class Pipeline(TableSettings, Scheduled):
         bare = (table.rpartition(".")[2] if has_schema else table).strip('"')
         name = self.names.applied(bare) if self.names else bare
         schema, dot, pattern = self.target.table.rpartition(".")
-        is_shared = pattern.casefold() in (one.rpartition(".")[2].casefold() for one in self.source.tables)
+        is_shared = matches(table, pattern) and any(
+            one.rpartition(".")[2].casefold() == pattern.casefold() for one in self.source.tables
+        )
         return schema + dot + name if is_shared else self.target.table.replace(EACH_TABLE, name)
 
     def _overridden(self, own: TableSettings) -> "Pipeline":

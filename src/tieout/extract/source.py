@@ -55,14 +55,17 @@ def extract(job: TableJob, engine: Engine, stack: ExitStack, watermark: str | No
     if by and not cursor and job.is_one_of_many and not pipeline.transform:
         covered.append(f"all rows, as the table has no {by.column}")
     elif by and not cursor:  # the transform makes it
-        wanted = _filter(job, require([*shaped.columns, *table.columns], by.column, "window"), watermark)
+        wanted = _filter(
+            job, require(shaped.columns, by.column, "window" if pipeline.window else "incremental"), watermark
+        )
         shaped = shaped.within(wanted) if wanted else shaped
-    named = [*shaped.columns, *rows.columns, *table.columns]
-    for name in job.applicable(pipeline.reconcile.mask, ()):
-        if not any(find(columns, name) for columns in (shaped.columns, rows.columns, table.columns)):
-            require(named, name, "reconcile.mask")
+    _refuse_lost_masks(job, table.columns, shaped.columns)
     partition = {pipeline.target.partition: job.dates["day_nodash"]} if pipeline.target.partition else {}
-    rules = {name: pipeline.values[name] for name in job.applicable(pipeline.values, shaped.columns)}
+    rules = {
+        name if find(shaped.columns, name) else pipeline.renamed(name): rule for name, rule in pipeline.values.items()
+    }
+    optional = set(map(pipeline.renamed, job.optional_columns)) | set(job.optional_columns)
+    rules = {name: rule for name, rule in rules.items() if name not in optional or find(shaped.columns, name)}
     final = Reshaped.of(shaped, rules=rules, constants=partition)
     refuse_odd_columns(final.columns, label)
     covered += [f"rows where {wanted}"] if wanted else []
@@ -71,6 +74,17 @@ def extract(job: TableJob, engine: Engine, stack: ExitStack, watermark: str | No
     scope = scope or ([wanted] if wanted and pipeline.window else [])
     types = {column.name: column.declared or column.kind for column in table.columns}
     return Extract(final, tuple(scope), types, rows.sql or "", tuple(covered), rows_read)
+
+
+def _refuse_lost_masks(job: TableJob, read: Sequence[Column], shaped: Sequence[Column]) -> None:
+    """A transform may pass a masked column on under a name that nothing masks."""
+    for name in job.pipeline.reconcile.mask:
+        if find(shaped, name) or find(shaped, job.pipeline.renamed(name)):
+            continue
+        if job.pipeline.transform and find(read, name):
+            raise ConfigError(f"reconcile.mask: the transform's output has no column '{name}'. Give its new name.")
+        if name not in job.optional_columns:
+            require(read, name, "reconcile.mask")
 
 
 def _with_clocks(rows: Reshaped, names: Sequence[str | None]) -> Reshaped:

@@ -2,6 +2,7 @@
 
 import logging
 import runpy
+import signal
 import traceback
 from contextlib import ExitStack
 from typing import Any
@@ -30,7 +31,9 @@ def transformed(job: TableJob, transform: Transform, rows: Source, stack: ExitSt
         output = _applied(job, transform.python, copy.as_arrow())
     except TieoutError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
+        if isinstance(error, SystemExit) and (type(error) is not SystemExit or error.code == 128 + signal.SIGTERM):
+            raise  # a signal, and not the transform's own sys.exit
         raise _failure(job, transform.python, error) from None
     return copy.result_of(output), count
 
@@ -50,13 +53,13 @@ def _applied(job: TableJob, name: str, rows: pa.Table) -> pa.Table:
     return pa.Table.from_pandas(result.reset_index(named) if named else result, preserve_index=False)
 
 
-def _failure(job: TableJob, name: str, error: Exception) -> TieoutError:
+def _failure(job: TableJob, name: str, error: BaseException) -> TieoutError:
     """The exception's own text may hold a row or a secret, so it goes to the log alone, and with masks nowhere."""
     file = str(job.connections.folder / name.rpartition(":")[0])
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
     message = f"transform: {name} raised {type(error).__name__}{f' at line {lines[-1]}' if lines else ''}."
     if not job.pipeline.masks:
         logging.getLogger("tieout").error("%s %s", message, error)
-    kind = kind_of(error)
+    kind = kind_of(error) if isinstance(error, Exception) else ErrorKind.OTHER
     is_transient = kind in (ErrorKind.NETWORK, ErrorKind.TIMEOUT)
     return (TransientError if is_transient else TieoutError)(message, kind, summary=message)

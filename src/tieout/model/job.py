@@ -35,7 +35,7 @@ class Job:
         """One table of many, one hop, or with None the only table."""
         whole, has_many = self.pipeline, bool(self.pipeline.source.tables)
         own = whole.for_table(part) if has_many and part else whole.hops()[part]
-        shared = (*own.reconcile.mask, *own.reconcile.ignore, *whole.values) if has_many else ()
+        shared = (*own.reconcile.mask, *whole.reconcile.ignore, *whole.values) if has_many else ()
         inherited = own.masks - {name.casefold() for hop in whole.then for name in hop.reconcile.mask}
         optional = shared or (() if own is whole else inherited)
         return TableJob(own, self.period, self.connections, self.backfill, self.progress, part, has_many, (*optional,))
@@ -111,7 +111,23 @@ class TableJob(Job):
             (to.engine, to.host, to.port, to.database, to.user) for to in (self.source_address, self.target_address)
         ]
         unused = dict.fromkeys(Scheduled.model_fields, True) | {end: {"connection"} for end in ("source", "target")}
-        return sha256(f"{places}{self.pipeline.model_dump(exclude=unused, warnings=False)}".encode()).hexdigest()[:32]
+        named = [
+            *(f"checks/{check.name}.sql" for check in self.pipeline.checks),
+            *(f"expectations/{suite}.json" for suite in self.pipeline.expectations),
+        ]
+        files = [self.transform_code, *map(self._text_of, named)]
+        return sha256(
+            f"{places}{files}{self.pipeline.model_dump(exclude=unused, warnings=False)}".encode()
+        ).hexdigest()[:32]
+
+    @property
+    def transform_code(self) -> str:
+        transform = self.pipeline.transform
+        return (transform.sql or self._text_of((transform.python or "").rpartition(":")[0])) if transform else ""
+
+    def _text_of(self, file: str) -> str:
+        path = self.connections.folder / file
+        return path.read_text("utf-8", "replace") if path.is_file() else ""
 
     def applicable(self, names: Iterable[str], columns: Sequence[Column]) -> tuple[str, ...]:
         """`names`, less the optional ones that this table lacks."""

@@ -196,12 +196,22 @@ class RunRecord(StageResult):
         return [step for step in self.required if step not in self.done]
 
     @property
-    def verdict(self) -> Status:
-        if self.accepted:
-            return "warn"
+    def checks_verdict(self) -> Status:
         statuses: list[Status] = [check.status for check in self.checks]
         statuses.append("error" if self.errors or self.pending else "pass")
         return max(statuses, key=SEVERITY.__getitem__)
+
+    @property
+    def verdict(self) -> Status:
+        """Of the table that readers see, so a transfer that has not been published never passes."""
+        if self.accepted:
+            return "warn"
+        is_owed = self.mode != "verify" and not self.published
+        return max(self.checks_verdict, "error" if is_owed else "pass", key=SEVERITY.__getitem__)
+
+    @property
+    def passes_checks(self) -> bool:
+        return self.checks_verdict in ("pass", "warn")
 
     @property
     def ties_out(self) -> bool:

@@ -31,7 +31,7 @@ def _row(run: RunSummary) -> tuple[str, ...]:
         f"{run.id} ({formatting.printable(run.part)})" if run.part else run.id,
         str(run.day or ""),
         formatting.LABELS[formatting.status_of(run)],
-        "yes" if run.published else "no",
+        "yes" if run.published else "no" if run.finished_at else "unknown",
         formatting.count(run.source_rows),
         formatting.count(run.target_rows),
         formatting.duration(run.seconds),

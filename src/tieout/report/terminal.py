@@ -86,7 +86,7 @@ def _result(record: RunRecord) -> str:
     if record.errors:
         return record.errors[0].message
     if not record.finished_at and record.verdict != "fail":
-        return "under way"
+        return "may have been published" if record.publishing else "under way, or stopped"
     if worst and worst.status != "pass":
         return ("published; " if record.published else "") + wording.finding(worst)
     return "published" if record.published else "ties out"

@@ -1,5 +1,6 @@
 """The plan of a run: its tables with their settings merged, in groups that are published together."""
 
+import re
 import secrets
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,11 +9,12 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from tieout.config.pipeline import matches
+from tieout.config.pipeline import Pipeline, matches
 from tieout.engines import connect, is_absent
 from tieout.errors import ConfigError, TieoutError, suggestion
 from tieout.model.job import Job, TableJob
 from tieout.model.record import RunRecord
+from tieout.reconcile.scan import digest_of
 from tieout.steps.verify import narrowed
 
 if TYPE_CHECKING:
@@ -85,14 +87,12 @@ def _resumed(job: Job, tables: list[TableJob], history: "History") -> tuple[str 
 
 
 def _still_stands(table: TableJob, record: RunRecord) -> bool:
-    """The settings are as they were, and the target has had no other publish and has as many rows."""
+    """The settings are as they were, and the target's rows have the checksum of those that were published."""
     if record.settings_hash != table.settings_hash or not record.staging:
         return False
     with suppress(TieoutError), closing(connect(table.target_address)) as engine:
-        if engine.target(table.destination).state().run_id == record.id:
-            rows = narrowed(engine.source(table.target), record.scope)
-            count = sum(map(len, rows.read([rows.columns[0].name])))
-            return count == record.rows.target or (record.mode == "merge" and count > (record.rows.target or 0))
+        rows = narrowed(engine.source(table.target), record.scope)
+        return digest_of(record.staging.compared, rows) == record.staging.digest
     return False
 
 
@@ -119,20 +119,33 @@ def _refuse_collisions(tables: list[TableJob]) -> None:
 
 
 def _refuse_unknown_columns(tables: list[TableJob]) -> None:
-    """A column to mask or to map need not be in every table. One that is in none is a typing mistake."""
-    wanted = {name: "reconcile.mask" for table in tables for name in table.pipeline.reconcile.mask}
-    wanted |= {name: "values" for table in tables for name in table.pipeline.values}
-    if not wanted or tables[0].pipeline.transform:
-        return
+    """A column that a setting names need not be in every table. One that is in none of its tables is a mistake."""
+    unfound = dict.fromkeys(named for table in tables for named in _named_columns(table.pipeline))
     known: set[str] = set()
-    try:
-        with closing(connect(tables[0].source_address)) as engine:
-            for table in tables:
-                if (columns := engine.columns(table.source)) is None:
-                    return
-                known |= {one.casefold() for c in columns for one in (c.name, table.pipeline.renamed(c.name))}
-    except TieoutError:  # that table's own record will say why
-        return
-    for name, setting in wanted.items():
-        if name.casefold() not in known:
-            raise ConfigError(f"{setting}: no table has a column '{name}'.{suggestion(name, sorted(known))}")
+    with closing(connect(tables[0].source_address)) as engine:
+        for table in tables:
+            if not unfound.keys() & set(named := _named_columns(table.pipeline)):
+                continue
+            with suppress(TieoutError):  # that table's own record will say why
+                columns = engine.columns(table.source) or engine.source(table.source).columns
+                own = {
+                    one.casefold() for column in columns for one in (column.name, table.pipeline.renamed(column.name))
+                }
+                own |= set(re.findall(r"\w+", table.transform_code.casefold()))  # which may make the column
+                known |= own
+                unfound = {one: None for one in unfound if one not in named or one[1].casefold() not in own}
+    for setting, name in unfound:
+        raise ConfigError(f"{setting}: no table has a column '{name}'.{suggestion(name, sorted(known))}")
+
+
+def _named_columns(pipeline: Pipeline) -> list[tuple[str, str]]:
+    cursors = [
+        (setting, by.column)
+        for setting, by in (("window", pipeline.window), ("incremental", pipeline.incremental))
+        if by
+    ]
+    return [
+        *(("reconcile.mask", name) for name in pipeline.reconcile.mask),
+        *(("values", name) for name in pipeline.values),
+        *cursors,
+    ]

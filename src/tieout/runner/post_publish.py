@@ -12,6 +12,7 @@ from tieout.engines.capabilities import PublishStrategy, capabilities
 from tieout.engines.scratch import scratch
 from tieout.engines.sql.session import Answer
 from tieout.errors import ConfigError
+from tieout.extract.reshape import Reshaped
 from tieout.history import History, RunSummary
 from tieout.model.job import Job
 from tieout.model.period import Period
@@ -68,11 +69,13 @@ def write_dashboard(project: Project, job: Job) -> str:
     """Write a page of charts over the published table, and give its URL."""
     name, last = job.pipeline.dashboard or "", job.for_part(list(job.pipeline.hops())[-1])
     settings = yaml_file.load(project.file(f"dashboards/{name}.yaml"), Dashboard)
-    with (
-        closing(connect(last.target_address)) as engine,
-        scratch(engine.source(last.target), view="published", label=f"dashboards/{name}.yaml") as copy,
-    ):
-        drawn = [_drawn(chart, copy.rows.query(chart.query)) for chart in settings.charts]
+    with closing(connect(last.target_address)) as engine:
+        rows = engine.source(last.target)
+        shown = [column.name for column in rows.columns if column.name.casefold() not in last.pipeline.masks]
+        if not shown:
+            raise ConfigError(f"dashboards/{name}.yaml: every column is masked, so there is nothing to draw.")
+        with scratch(Reshaped.of(rows, shown), view="published", label=f"dashboards/{name}.yaml") as copy:
+            drawn = [_drawn(chart, copy.rows.query(chart.query)) for chart in settings.charts]
     path, (_, table) = dashboard_path(name), last.route
     page = shell.render("dashboard.html", path, heading=settings.title, table=table, charts=drawn, drawn_at=now())
     return store.write_page(project, path, page)

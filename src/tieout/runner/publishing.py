@@ -37,7 +37,7 @@ def publish_checked(
 
 def publish_accepted(recorder: Recorder, target: Address, acceptance: Acceptance) -> None:
     """Waives the failures that the record already shows, and no others."""
-    _commit([recorder], target, is_masked=True, acceptance=None if recorder.record.ties_out else acceptance)
+    _commit([recorder], target, is_masked=True, acceptance=None if recorder.record.passes_checks else acceptance)
 
 
 def settle(recorder: Recorder, target: Address) -> bool:
@@ -61,7 +61,7 @@ def _is_ready(record: RunRecord) -> bool:
     """An earlier try's refusal or error does not stand against this one."""
     checks = [check for check in record.checks if check.name != GUARD]
     errors = [fault for fault in record.errors if fault.step != PUBLISH]
-    return record.staging is not None and replace(record, checks=checks, errors=errors).ties_out
+    return record.staging is not None and replace(record, checks=checks, errors=errors).passes_checks
 
 
 def _commit(

@@ -126,7 +126,7 @@ def _tried(workspace: Workspace, trial: TableJob, fault: PlantedFault) -> RunRec
         return None
     record = _run(trial, workspace)
     own = {check.step for check in trial.pipeline.checks} | set(map(suite_step, trial.pipeline.expectations))
-    if lasting := [error for error in record.errors if error.step not in own or error.setup]:
+    if lasting := [error for error in record.errors if error.step not in own or (error.setup and not error.place)]:
         raise TieoutError(lasting[0].message)
     return record
 

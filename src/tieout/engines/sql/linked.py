@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from tieout.engines.sql.session import Session, TableName
+from tieout.engines.sql.session import Session, Table, TableName
+from tieout.errors import ErrorKind, TieoutError
 
 
 def groups(session: Session, names: Sequence[str]) -> list[list[int]]:
     """Places in `names`, for each set of two or more linked tables. Referenced tables come first."""
-    tables = {place: table for place, name in enumerate(names) if (table := session.describe(TableName.parse(name)))}
+    tables = {place: table for place, name in enumerate(names) if (table := _described(session, TableName.parse(name)))}
     places = {table.name: place for place, table in tables.items()}
     parents: dict[int, set[int]] = {place: set() for place in tables}
     family = {place: {place} for place in tables}
@@ -23,3 +24,13 @@ def groups(session: Session, names: Sequence[str]) -> list[list[int]]:
         order = list(tables)
     distinct = {min(members): members for members in family.values() if len(members) > 1}
     return [[place for place in order if place in members] for members in distinct.values()]
+
+
+def _described(session: Session, name: TableName) -> Table | None:
+    """A table that may not be read fails by itself, and still holds back those that are linked to it."""
+    try:
+        return session.describe(name)
+    except TieoutError as error:
+        if error.kind not in (ErrorKind.PERMISSION, ErrorKind.SETUP):
+            raise
+        return Table(session.locate(name), (), (), "")
