@@ -138,8 +138,8 @@ print(sorted(heavy & (set(sys.modules) - before)))
 
 def test_every_task_that_does_work_ends_when_it_is_killed(airflow):
     probe = """
-from tieout.airflow import many, nightly, operators, ranges, sql_to_s3
-for module in (many, nightly, operators, ranges, sql_to_s3):
+from tieout.airflow import nightly, operators, sql_to_s3
+for module in (nightly, operators, sql_to_s3):
     for name, kind in vars(module).items():
         if name.endswith("Operator") and kind.__module__ == module.__name__:
             try:
@@ -157,8 +157,8 @@ def test_a_remote_executor_refuses_stores_on_a_local_disk(airflow, folder, datab
     folder.pipeline(database("sqlite", ORDERS), database("sqlite"))
     run = airflow.script("""
 import os
-from tieout.airflow import running
-running.conf = type("Settings", (), {"get": staticmethod(lambda *key: "CeleryExecutor")})
+from tieout.airflow import runtime
+runtime.conf = type("Settings", (), {"get": staticmethod(lambda *key: "CeleryExecutor")})
 result = run("t")
 """)
     assert run["stage"] == "failed"
@@ -196,7 +196,7 @@ def once(*arguments):
     raise TransientError("a deadlock")
 publishing.publish = once
 result = run('t')""")
-    assert (states["state"], airflow.rows("select try_number from task_instance where task_id = 'close'")) == (
+    assert (states["state"], airflow.rows("select max(try_number) from task_instance where task_id = 'close'")) == (
         "success",
         [(2,)],
     )

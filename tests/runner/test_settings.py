@@ -155,6 +155,6 @@ def test_a_dashboard_cannot_read_a_masked_column(folder, database):
 def test_a_forbidden_target_table_stops_no_other(database):
     source = database("sqlite", "create table a(id int); create table b(id int)")
     target = database("postgres", "create table b(id int); grant all on schema public to public")
-    target.sql(f"create role {(user := target.url.rpartition('/')[2])} login")
-    runs = tieout.copy(source.url, "*", target.url.replace("postgres@", f"{user}@"), "*")
+    target.sql(f"create role {(user := target.url.rpartition('/')[2])} login password 'pw'")
+    runs = tieout.copy(source.url, "*", target.url.replace("postgres@", f"{user}:pw@"), "*")
     assert [record.verdict for record in runs.records] == ["pass", "error"]

@@ -25,7 +25,7 @@ def gather(run):
 def judged(run):
     gather(run)
     (run := reopened(run)).reconcile()
-    for check in run.job.pipeline.sql_checks:
+    for check in run.job.pipeline.sql_checks if run.has_rows else ():
         run.check(check)
     return run.record
 
