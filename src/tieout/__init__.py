@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tieout.api import compare, copy, demo, init, publish, run, status
+    from tieout.api import compare, copy, demo, init, publish, run, status, undo
     from tieout.errors import TieoutError, TransientError
     from tieout.model.record import RunRecord
     from tieout.model.runs import Runs
@@ -22,6 +22,7 @@ __all__ = [
     "publish",
     "run",
     "status",
+    "undo",
 ]
 _HOMES = {"RunRecord": "model.record", "Runs": "model.runs", "TieoutError": "errors", "TransientError": "errors"}
 

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from datetime import date
+from dataclasses import replace
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -23,6 +24,8 @@ from tieout.runner.plan import latest_records, list_tables, make_plan
 from tieout.runner.publishing import publish_accepted, target_of
 from tieout.runner.recorder import Recorder
 from tieout.runner.table_run import Workspace
+
+MAX_DAYS = 3660
 
 Names: TypeAlias = str | Sequence[str]
 Result: TypeAlias = RunRecord | Runs  # the second for several tables or hops
@@ -61,17 +64,40 @@ def run(
     pipeline: str,
     date: date | str | None = None,
     *,
+    to: date | str | None = None,
     project: Path | str | None = None,
     again: bool = False,
+    repair: bool = False,
     progress: Progress = no_progress,
 ) -> Result:
-    """Run a pipeline as its DAG would, with no scheduler: the same checks, records, pages and alerts."""
-    from tieout.notify import announce
+    """Run a pipeline as its DAG would, with no scheduler: the same checks, records, pages and alerts.
 
-    found, job = pipeline_job(pipeline, date, project, progress)
-    runs = run_pipeline(job, Workspace(found), again)
-    announce(found, runs.records)
-    return _result(job, runs)
+    With `to`, it runs each day from `date` to that one, and a day that fails stops no other.
+    """
+    from tieout.notify import announce
+    from tieout.runner.table_run import Workspace
+
+    found, jobs = pipeline_jobs(pipeline, date, to, project, progress, repair)
+    workspace, total = Workspace(found), Runs()
+    for job in jobs:
+        runs = run_pipeline(job, workspace, again)
+        announce(found, runs.records)
+        total = Runs(total.records + runs.records, total.earlier + runs.earlier, total.waiting + runs.waiting)
+    return total if to else _result(jobs[0], total)
+
+
+def undo(
+    target: str,
+    table: str,
+    *,
+    staging_schema: str | None = None,
+    allow: Literal["cascade"] | None = None,
+    project: Path | str | None = None,
+) -> RunRecord:
+    """Take back the last publish to a table, with its watermark. A refusal comes back as a failed check."""
+    from tieout.runner.undo import take_back
+
+    return take_back(Project.around(project), target, table, staging_schema, (allow,) if allow else ())
 
 
 def status(pipeline: str, date: date | str | None = None, *, project: Path | str | None = None) -> Runs:
@@ -134,6 +160,28 @@ def pipeline_job(
     settings = found.pipeline(Path(pipeline).stem if is_file else pipeline)
     period = Period.day(_day(day), settings.timezone) if day else Period.day_before(now(), settings.timezone)
     return found, Job(settings, period, Connections(found.root), backfill=bool(day), progress=progress)
+
+
+def pipeline_jobs(
+    pipeline: str,
+    first: date | str | None,
+    last: date | str | None,
+    project: Path | str | None = None,
+    progress: Progress = no_progress,
+    repair: bool = False,
+) -> tuple[Project, list[Job]]:
+    """One for each day from `first` to `last`."""
+    found, job = pipeline_job(pipeline, first, project, progress)
+    job, zone = replace(job, repair=repair), job.period.zone
+    if not last:
+        return found, [job]
+    start = job.period.business_day
+    end = Period.day_before(now(), zone).business_day if last == "yesterday" else _day(last)
+    if not first or not 0 <= (end - start).days < MAX_DAYS:
+        raise ConfigError(f"Give a first day, and a last one up to {MAX_DAYS:,} days after it.")
+    return found, [
+        replace(job, period=Period.day(start + timedelta(days), zone)) for days in range((end - start).days + 1)
+    ]
 
 
 def direct_job(

@@ -19,6 +19,7 @@ class ErrorKind(StrEnum):
     DISK_FULL = "disk_full"
     OUT_OF_MEMORY = "out_of_memory"
     TRANSIENT = "transient"  # any other fault that a retry may clear
+    OVERTAKEN = "overtaken"  # the target changed between staging and publishing
     INTERRUPTED = "interrupted"  # by a signal, or by Airflow
     DATA = "data"  # a value that could not be read, converted or stored
     OTHER = "other"
@@ -69,10 +70,19 @@ class ConfigError(TieoutError):
     default_kind = ErrorKind.SETUP
 
 
-class SnapshotLostError(TieoutError):
-    """The snapshot that several ranges share has ended, so all of them must be read again."""
+class RangesLostError(TieoutError):
+    """A table cannot be staged range by range after all, as when their snapshot has ended. It is read again whole."""
 
     default_kind = ErrorKind.TRANSIENT
+
+
+class OvertakenError(TieoutError):
+    """The rows that a run covers changed after it read them. That is no mismatch: it must be staged again."""
+
+    default_kind = ErrorKind.OVERTAKEN
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"Overtaken: {reason}. Run again.")
 
 
 class RejectedError(TieoutError):

@@ -12,7 +12,7 @@ from support.ranges import NUMBERS, finish, gather, holders, judged, sizes, spli
 from support.runs import reopened
 from support.servers import wait_until
 
-from tieout.errors import ConfigError, TieoutError, TransientError
+from tieout.errors import ConfigError, OvertakenError, TieoutError, TransientError
 from tieout.model.check import judge
 from tieout.runner import key_ranges
 
@@ -216,5 +216,6 @@ def test_an_older_snapshot_does_not_overwrite_what_was_published_since(folder, e
     assert folder.run().published
     for index in indices:
         stage_range(run, index)
-    assert failed(finish(run)) == {("guard", "outdated")}
+    with pytest.raises(OvertakenError):
+        finish(run)
     assert target.rows("select count(*) from t") == [(999,)]

@@ -63,6 +63,11 @@ def copy(source, target, settings, kill_after_write=None, full_at=None, error_fi
         sys.exit(2)
 
 
+def undo(target, kill_after_write):
+    _die_after(kill_after_write)
+    sys.exit(0 if tieout.undo(target, "t").undoes else 1)
+
+
 def run(project, kill_after):
     """`kill_after` is a module and the path of a function in it."""
     module, *owners, name = kill_after

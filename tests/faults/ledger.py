@@ -61,7 +61,7 @@ class Ledger:
         assert is_new or found == self.old
         if found and self.mode != "replace":
             ((marks,),) = self.target.rows("select watermarks from _tieout_control")
-            assert list(json.loads(marks).values()) == [str(max(row[1] for row in found))]
+            assert json.loads(marks)["copy.version"] == str(max(row[1] for row in found))
         return "new" if is_new else "old"
 
     def recovers(self):

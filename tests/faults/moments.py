@@ -1,11 +1,11 @@
 """Doing something at a chosen moment of a run."""
 
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
 from tieout.engines.sql.control import Control
 from tieout.engines.sql.target import SqlTarget
-from tieout.steps import transfer
+from tieout.steps import changes, transfer
 
 # Each is a function that has just returned.
 _AFTER = {
@@ -19,7 +19,7 @@ _AFTER = {
 def at(moment, action):
     """Once only, and it must happen."""
     waiting = [action]
-    owner, name = _AFTER.get(moment, (transfer, "converted"))
+    owner, name = _AFTER.get(moment, (changes, "paced"))
     original = getattr(owner, name)
 
     def after(*arguments, **named):
@@ -34,6 +34,8 @@ def at(moment, action):
             if waiting:
                 waiting.pop()()
 
-    with patch.object(owner, name, between_batches if moment == "copying" else after):
+    with ExitStack() as stack:
+        for module in (changes, transfer) if moment == "copying" else [owner]:
+            stack.enter_context(patch.object(module, name, between_batches if moment == "copying" else after))
         yield
     assert not waiting, f"The run never came to '{moment}'."

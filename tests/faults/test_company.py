@@ -9,10 +9,10 @@ from faults import launcher
 from faults.ledger import SERVERS
 from faults.moments import at
 from support.databases import ENGINES
-from support.projects import failed
 from support.runs import checked, publish
 
-from tieout.errors import TieoutError, TransientError
+from tieout.errors import OvertakenError, TransientError
+from tieout.runner.local import publish_or_restage
 
 
 @pytest.mark.parametrize("engine", [*SERVERS, "sqlite"])
@@ -30,21 +30,25 @@ def test_writes_to_the_source_wait_for_the_next_run(ledger, engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_a_dag_overtaken_by_the_command_is_refused(ledger, folder, engine):
+def test_a_dag_overtaken_by_the_command_stages_again(ledger, folder, engine):
     books = ledger(engine, "replace")
     folder.pipeline(books.source, books.target)
     waiting = checked(folder)
     books.advance()
     books.recovers()
-    record = publish(waiting)
-    assert (failed(record), record.published, books.state()) == ({("guard", "outdated")}, False, "new")
+    with pytest.raises(OvertakenError):
+        publish(waiting)
+    assert books.state() == "new"
+    books.advance()
+    publish_or_restage([waiting])
+    assert (waiting.record.verdict, waiting.record.published, books.state()) == ("pass", True, "new")
 
 
 @pytest.mark.parametrize("engine", SERVERS)
-def test_a_run_that_loses_its_staging_to_a_later_one_says_so(ledger, engine):
+def test_a_run_that_loses_its_staging_to_a_later_one_stages_again(ledger, engine):
     books = ledger(engine)
-    with at("loaded", books.recovers), pytest.raises(TieoutError, match="a later run publishes"):
-        books.copy()
+    with at("loaded", books.recovers):
+        assert books.copy().ties_out
     assert books.state() == "new"
 
 

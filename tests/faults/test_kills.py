@@ -84,3 +84,18 @@ def test_kills_at_random_moments_lose_and_double_nothing(ledger, engine, mode):
 def _let_the_server_finish(books):
     """It may be in the middle of a commit, which holds this row."""
     books.target.sql("update _tieout_control set generation = generation")
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_kill_after_any_write_of_an_undo_leaves_the_target_old_or_new(ledger, engine):
+    books, seen = ledger(engine, source="sqlite"), set()
+    books.recovers()
+    for write in count(1):
+        status = launcher.ended(launcher.start(launcher.undo, books.target.url, write))
+        seen.add(state := books.state())  # which holds the watermark to the rows too
+        if status == 0:
+            break
+        if state == "old":
+            books.recovers()
+    assert (seen, state) == ({"old", "new"}, "old")
+    books.recovers()

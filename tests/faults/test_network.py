@@ -108,5 +108,5 @@ def test_staging_that_a_crash_has_emptied_is_not_published(ledger, server):
         patch.setattr(publishing, "publish", after_a_crash)
         record = books.copy()
     assert (record.verdict, books.state()) == ("fail", "old")
-    assert "(0 rows, not 201)" in record.checks[-1].summary
+    assert "(0 rows, not 101)" in record.checks[-1].summary
     books.recovers()

@@ -13,7 +13,7 @@ from tieout.config.connections import Connections
 from tieout.config.pipeline import Pipeline
 from tieout.engines import connect, s3
 from tieout.engines.files import formats, splitting
-from tieout.errors import ConfigError, TieoutError, TransientError
+from tieout.errors import ConfigError, OvertakenError, TieoutError, TransientError
 from tieout.model.job import Job
 from tieout.model.period import Period
 from tieout.model.selection import Selection
@@ -147,7 +147,8 @@ def test_staging_that_was_changed_after_the_checks_is_refused(orders, place):
 def test_an_older_run_never_overwrites_a_newer(orders, place):
     older = staged(orders, place)
     assert place.receive(orders.sql("delete from t where id = 5"), "t.csv").published
-    assert failed(older()) == {("guard", "outdated")}
+    with pytest.raises(OvertakenError):
+        older()
     assert ids(place, "t.csv") == [1, 2, 3, 4]
 
 

@@ -7,7 +7,7 @@ from support.projects import failed
 from support.runs import checked, publish
 
 import tieout
-from tieout.errors import TieoutError
+from tieout.errors import OvertakenError, TieoutError
 
 every_engine = pytest.mark.parametrize("engine", ENGINES)
 
@@ -36,7 +36,8 @@ def test_older_data_never_overwrites_newer_and_publishing_twice_is_harmless(fold
     # As if the task had died just after its commit.
     folder.history.update(newer.record.id, lambda record: replace(record, published=False))
     assert publish(newer).published
-    assert failed(publish(older)) == {("guard", "outdated")}
+    with pytest.raises(OvertakenError):
+        publish(older)
     assert target.rows("select count(*) from t") == [(3,)]
     assert not target.staging_tables()
 

@@ -53,7 +53,7 @@ def test_an_incremental_run_keeps_ties_late_commits_and_null_cursors(folder, dat
         "create table t(id int primary key, at datetime); insert into t values (1, '2024-05-01'), (2, '2024-05-02 12:00')",
     )
     target = database("postgres")
-    folder.pipeline(source, target, incremental={"column": "at", "lookback": "2h"})
+    folder.pipeline(source, target, incremental={"column": "at", "lookback": "2h", "sweep": False})
     assert folder.run().rows.source == 2
     source.sql("insert into t values (3, '2024-05-02 12:00'), (4, '2024-05-02 10:00'), (5, null), (6, '2024-05-03')")
     before = watermark(target)
@@ -73,7 +73,7 @@ def test_a_row_from_the_future_does_not_hide_those_that_follow(folder, database)
     source = database(
         "sqlite", "create table t(id integer primary key, at datetime); insert into t values (1, '9999-01-01')"
     )
-    folder.pipeline(source, target := database("sqlite"), incremental="at")
+    folder.pipeline(source, target := database("sqlite"), incremental={"column": "at", "sweep": False})
     folder.run()
     source.sql("insert into t values (2, datetime('now'))")
     folder.run()
@@ -85,7 +85,10 @@ def test_rows_written_as_the_clocks_go_back_are_not_skipped(folder, database):
         "sqlite", "create table t(id integer primary key, at datetime); insert into t values (1, '2024-10-27 02:50:00')"
     )
     folder.pipeline(
-        source, target := database("sqlite"), incremental={"column": "at", "lookback": "0s"}, timezone="Europe/Berlin"
+        source,
+        target := database("sqlite"),
+        incremental={"column": "at", "lookback": "0s", "sweep": False},
+        timezone="Europe/Berlin",
     )
     folder.run()
     source.sql("insert into t values (2, '2024-10-27 02:10:00')")
@@ -95,7 +98,7 @@ def test_rows_written_as_the_clocks_go_back_are_not_skipped(folder, database):
 
 def test_a_serial_id_serves_as_a_cursor(folder, database):
     source = database("postgres", "create table t(id int primary key); insert into t select generate_series(1, 100)")
-    folder.pipeline(source, database("duckdb"), incremental={"column": "id", "lookback_ids": 5})
+    folder.pipeline(source, database("duckdb"), incremental={"column": "id", "lookback_ids": 5, "sweep": False})
     assert [folder.run().rows.source for _ in range(2)] == [100, 6]
 
 
@@ -135,7 +138,7 @@ def test_sqlite_text_that_holds_dates_serves_as_a_window(folder, database, engin
 
 def test_sqlite_text_that_holds_dates_serves_as_a_cursor(folder, database):
     source = database("sqlite", DATES_AS_TEXT)
-    folder.pipeline(source, database("sqlite"), incremental={"column": "at", "lookback": "2h"})
+    folder.pipeline(source, database("sqlite"), incremental={"column": "at", "lookback": "2h", "sweep": False})
     assert [folder.run().rows.source for _ in range(2)] == [4, 2]
     source.sql("insert into t values (5, '05/03/2024')")
     with pytest.raises(TieoutError, match="not dates or times"):
@@ -145,7 +148,7 @@ def test_sqlite_text_that_holds_dates_serves_as_a_cursor(folder, database):
 def test_a_window_keeps_another_days_row_whose_key_differs_only_in_case(folder, database):
     source = database(
         "sqlite",
-        "create table t(k text primary key, at date); insert into t values ('oak', '2024-05-01'), ('elm', '2024-05-01')",
+        "create table t(k text primary key, at date); insert into t values ('oak', '2024-05-01'), ('elm', '2024-05-01'), ('ash', null)",
     )
     target = database(
         "mysql",
@@ -173,8 +176,10 @@ def test_a_key_that_repeats_from_day_to_day_never_removes_another_day(folder, da
     )
     target = database(engine, f"{table}; insert into t values (1, '2024-05-01'), (2, '2024-05-01')")
     folder.pipeline(source, target, window="day", key="id")
-    assert failed(folder.run(date="2024-05-02")) == {("storable", "id")}
-    assert folder.run(date="2024-05-03").published  # row 2 has truly moved
-    folder.pipeline(source, target, window="day", key="id, day")
     assert folder.run(date="2024-05-02").published
-    assert ids(target) == [1, 1, 2]
+    assert folder.run(date="2024-05-03").published  # row 2 has truly moved
+    assert [(n, str(day)) for n, day in target.rows("select * from t order by day")] == [
+        (1, "2024-05-01"),
+        (1, "2024-05-02"),
+        (2, "2024-05-03"),
+    ]

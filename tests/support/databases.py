@@ -39,11 +39,11 @@ class Database:
             cursor.execute(query)
             return [tuple(row) for row in cursor.fetchall()]
 
-    def tables(self):
+    def tables(self, undo=False):
         here = {"mysql": "database()", "mssql": "schema_name()"}.get(self.engine, "current_schema()")
         listing = f"select table_name from information_schema.tables where table_schema = {here}"
         query = "select name from sqlite_master where type = 'table'" if self.engine == "sqlite" else listing
-        return sorted(name for (name,) in self.rows(query))
+        return sorted(name for (name,) in self.rows(query) if name.startswith("_tieout_undo_") == undo)
 
     def staging_tables(self):
         return [name for name in self.tables() if name.startswith("_tieout_") and name != "_tieout_control"]

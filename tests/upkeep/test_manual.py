@@ -91,8 +91,8 @@ GUARANTEES = {
     "The source is written during a run": ["test_writes_to_the_source_wait_for_the_next_run"],
     "Several runs start on one target at once": [
         "test_runs_at_once_publish_each_row_once",
-        "test_a_dag_overtaken_by_the_command_is_refused",
-        "test_a_run_that_loses_its_staging_to_a_later_one_says_so",
+        "test_a_dag_overtaken_by_the_command_stages_again",
+        "test_a_run_that_loses_its_staging_to_a_later_one_stages_again",
     ],
     "A reader polls the target": ["test_a_polling_reader_sees_only_whole_versions"],
     "A reader keeps a transaction open": [

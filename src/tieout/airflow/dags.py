@@ -26,6 +26,9 @@ def dag_from_file(path: str | Path, project: Project | None = None) -> DAG:
     path = Path(path)
     pipeline, project = read_pipeline(path), project or Project.of_dag(path)
     params = {"date": Param(None, type=["null", "string"], format="date", description="The business day to cover.")}
+    params["repair"] = Param(
+        False, type="boolean", description="Compare the whole selection, and apply the difference."
+    )
     if pipeline.source.tables:
         params["again"] = Param(False, type="boolean", description="Also the tables that are done for that day.")
     with _dag(pipeline, project, params=params) as dag:

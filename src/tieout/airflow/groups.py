@@ -21,8 +21,8 @@ from tieout.errors import ConfigError
 
 @dataclass(frozen=True)
 class Tasks:
-    stage: BaseOperator
-    publish: BaseOperator
+    stage: operators.StageOperator | operators.GatherOperator
+    publish: operators.PublishOperator
 
 
 class Transfer(TaskGroup):  # type: ignore[misc,unused-ignore]
@@ -33,10 +33,12 @@ class Transfer(TaskGroup):  # type: ignore[misc,unused-ignore]
     @property
     def table(self) -> str:
         """The staged table, as a template for an operator's `table` or `sql`."""
+        self._only().stage.names_table = True
         return f"{{{{ ti.xcom_pull(task_ids='{self._only().stage.task_id}', key='table') }}}}"
 
     def before_publish(self, *checks: BaseOperator) -> None:
         tasks = self._only()
+        tasks.publish.may_restage = False
         for check in checks:
             tasks.stage >> check >> tasks.publish
 
@@ -102,7 +104,7 @@ def _add_table(
     planned: Any = None,  # an XCom, which becomes a PlannedTable when the task runs
 ) -> Tasks:
     own: dict[str, Any] = common | {"definition": definition}
-    stage: BaseOperator
+    stage: operators.StageOperator | operators.GatherOperator
     if pipeline.split:
         split = {"run_id": operators.SplitOperator(task_id="split", **own).output, **own}
         ranges = operators.RangeOperator.partial(task_id="range", **split).expand(index=list(range(pipeline.split)))

@@ -15,8 +15,9 @@ from tieout.config.pipeline import SqlCheck
 
 
 class StageOperator(PipelineOperator):
-    """Returns the run's id, and pushes `table`: the staged rows, as SQL can name them."""
+    """Returns the run's id, and on request pushes `table`: the staged rows, as SQL can name them."""
 
+    names_table = False  # set when another operator asks for it
     template_fields: Sequence[str] = ("planned",)
 
     def __init__(self, *, hop: str | None = None, planned: "runtime.PlannedTable | None" = None, **kwargs: Any) -> None:
@@ -26,7 +27,7 @@ class StageOperator(PipelineOperator):
 
     def execute(self, context: Any) -> str:
         part, plan_id = (self.planned["table"], self.planned["plan_id"]) if self.planned else (self.hop, None)
-        return self.task(context).stage(part, plan_id)
+        return self.task(context).stage(part, plan_id, self.names_table)
 
 
 class RunStepOperator(PipelineOperator):
@@ -91,6 +92,7 @@ class PublishOperator(RunStepOperator):
     def __init__(self, *, stage_id: str, planned: "runtime.PlannedTable | None", **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.planned = planned
+        self.may_restage = True  # if it is overtaken. Not with other operators in front, which would be passed by
         self.operator_extra_links = (RunPageLink(stage_id),)
 
     def execute(self, context: Any) -> None:
@@ -98,7 +100,7 @@ class PublishOperator(RunStepOperator):
             context["table"] = self.planned["table"]
             self.log.info("Foreign keys link this table to others. The last task publishes them together.")
             return
-        record = self.task(context).publish(self.run_id)
+        record = self.task(context).publish(self.run_id, self.may_restage)
         for asset in self.outlets:
             context["outlet_events"][asset].extra = {"run": record.id, "rows": record.rows.target}
 
@@ -129,13 +131,15 @@ class RangeOperator(RunStepOperator):
 class GatherOperator(RunStepOperator):
     """Adds the ranges up. Once `split` has succeeded it runs however they ended, to let go of their snapshot."""
 
+    names_table = False
+
     def __init__(self, **kwargs: Any) -> None:
         kwargs["trigger_rule"] = "all_done_min_one_success"
         super().__init__(**kwargs)
         self.operator_extra_links = (RunPageLink(self.task_id),)
 
     def execute(self, context: Any) -> str:
-        return self.task(context).gather(self.run_id)
+        return self.task(context).gather(self.run_id, self.names_table)
 
 
 class PlanOperator(PipelineOperator):

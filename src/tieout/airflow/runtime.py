@@ -18,7 +18,6 @@ from tieout.config.connections import Connections, Lookup
 from tieout.config.machine import report_zone
 from tieout.config.pipeline import Pipeline, SqlCheck
 from tieout.config.project import Project
-from tieout.engines.scratch import table_expression
 from tieout.engines.sql.parameters import with_parameters as with_parameters
 from tieout.errors import ConfigError, TieoutError, TransientError
 from tieout.history import History
@@ -32,15 +31,14 @@ from tieout.report.gx_file import read_gx_file
 from tieout.runner import key_ranges
 from tieout.runner.dag_runs import Callback as Callback
 from tieout.runner.dag_runs import on_callback as on_callback
-from tieout.runner.local import execute
+from tieout.runner.local import ATTEMPTS, execute, publish_or_restage
 from tieout.runner.nightly import nightly_report
 from tieout.runner.plan import make_plan
 from tieout.runner.post_publish import post_publish
-from tieout.runner.publishing import publish_checked
 from tieout.runner.recorder import Origin, masking
 from tieout.runner.table_run import TableRun, Workspace
 from tieout.steps.sql_checks import Query, what_is_false
-from tieout.steps.stage import checked_rows
+from tieout.steps.stage import table_name
 
 RUN_KEY = "run"  # pushed before the work starts, as a task that fails returns nothing
 log = logging.getLogger("airflow.task")
@@ -78,7 +76,9 @@ class Task:
     @fail_unless_transient()
     def plan(self) -> list[PlannedTable]:
         refuse_unshared_stores(self.project)
-        history = None if self.context["params"].get("again") else History(self.project.history_url)
+        history = (
+            None if self.context["params"].get("again") or self._job().repair else History(self.project.history_url)
+        )
         plan, started = make_plan(self._job(), history), now()
         log.info("%d tables to do, and %d done already.", len(plan.tables), len(plan.earlier))
         tables = [(job, number if group[1:] else None) for number, group in enumerate(plan.groups) for job in group]
@@ -88,9 +88,9 @@ class Task:
         ]
 
     @fail_unless_transient()
-    def stage(self, part: str | None, plan_id: str | None) -> str:
+    def stage(self, part: str | None, plan_id: str | None, names_table: bool) -> str:
         (run := self._start(part, plan_id)).stage()
-        return self._hand_on(run)
+        return self._hand_on(run, names_table)
 
     @fail_unless_transient()
     def split(self) -> str:
@@ -102,9 +102,9 @@ class Task:
         key_ranges.stage_range(self._resume(run_id), index)
 
     @fail_unless_transient()
-    def gather(self, run_id: object) -> str:
+    def gather(self, run_id: object, names_table: bool) -> str:
         key_ranges.gather(run := self._resume(run_id))
-        return self._hand_on(run)
+        return self._hand_on(run, names_table)
 
     @fail_unless_transient()
     def reconcile(self, run_id: object) -> None:
@@ -124,8 +124,8 @@ class Task:
         _fail_on([run.check(check, judge)])
 
     @fail_unless_transient()
-    def publish(self, run_id: object) -> RunRecord:
-        (record,) = self._publish([self._resume(run_id)])
+    def publish(self, run_id: object, may_restage: bool) -> RunRecord:
+        (record,) = self._publish([self._resume(run_id)], may_restage=may_restage)
         _fail_unless_done(record)
         return record
 
@@ -168,7 +168,14 @@ class Task:
 
     def _job(self) -> Job:
         period, is_chosen = _period(self.context, self.pipeline.timezone)
-        return Job(self.pipeline, period, Connections(self.project.root, self.lookup), backfill=is_chosen)
+        connections, repair = Connections(self.project.root, self.lookup), bool(self.context["params"].get("repair"))
+        return Job(
+            self.pipeline,
+            period,
+            connections,
+            backfill=is_chosen,
+            repair=repair and "tieout" in self.context["dag"].tags,
+        )
 
     def _origin(self, plan_id: str | None) -> Origin:
         return Origin(plan_id, self.context["dag"].dag_id, self.context["run_id"], self.context["ti"].log_url)
@@ -187,19 +194,18 @@ class Task:
         self.context["table"] = run.record.part
         return run
 
-    def _hand_on(self, run: TableRun) -> str:
-        """Pushes `table`: the staged rows, as SQL can name them."""
+    def _hand_on(self, run: TableRun, names_table: bool) -> str:
+        """With `names_table`, pushes `table`: the staged rows, as SQL can name them."""
         log.info("Run %s: %s → %s", run.record.id, run.record.source, run.record.target)
-        if run.has_rows:
-            with checked_rows(run.job, run.record) as rows:
-                self.context["ti"].xcom_push("table", table_expression(rows))
+        if run.has_rows and names_table:
+            self.context["ti"].xcom_push("table", table_name(run.job, run.record))
         return run.record.id
 
-    def _publish(self, runs: Sequence[TableRun], absent: Sequence[str] = ()) -> list[RunRecord]:
+    def _publish(
+        self, runs: Sequence[TableRun], absent: Sequence[str] = (), may_restage: bool = True
+    ) -> list[RunRecord]:
         """Publish and finish the runs. An error leaves their records open for the retry."""
-        is_masked = any(run.job.pipeline.masks for run in runs)
-        if runs:
-            publish_checked([run.recorder for run in runs], runs[0].job.target_address, is_masked, absent)
+        publish_or_restage(runs, absent, ATTEMPTS if may_restage else 1)
         records = [run.finish() for run in runs]
         for record in records:
             log.info("%s: %s. %s", record.target, headline(record), outcome(record))
@@ -265,6 +271,8 @@ def _period(context: Any, zone: str) -> tuple[Period, bool]:
 def _fail_unless_done(record: RunRecord) -> None:
     if not record.is_done:
         _fail_on(check for check in record.checks if check.status != "pass")
+        for fault in record.errors:
+            raise AirflowFailException(fault.message)
         raise AirflowFailException(f"These have no result: {', '.join(record.pending)}.")
 
 

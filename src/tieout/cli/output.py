@@ -3,8 +3,9 @@
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -13,7 +14,7 @@ import tieout
 from tieout.cli import lazy
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, on failure too.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the plan and the DDL, and change nothing.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Count the changes and show the DDL, and change nothing.")]
 
 
 def show(record: "lazy.api.Result", as_json: bool) -> int:
@@ -27,9 +28,11 @@ def show(record: "lazy.api.Result", as_json: bool) -> int:
     return lazy.record.EXIT_STATUS[record.verdict]
 
 
-def show_plan(job: "lazy.job.Job", as_json: bool) -> int:
-    plan = "\n".join(lazy.dry_run.dry_run(lazy.plan.make_plan(job)))
-    lazy.terminal.write(json.dumps({"plan": plan}) if as_json else plan.rstrip(), sys.stdout)
+def show_plan(jobs: "Sequence[lazy.job.Job]", as_json: bool) -> int:
+    previews = [one for job in jobs for one in lazy.dry_run.dry_run(lazy.plan.make_plan(job))]
+    text, counts = "\n".join(one.text for one in previews), [one.changes for one in previews if one.changes]
+    changes = asdict(sum(counts[1:], counts[0])) if counts else None
+    lazy.terminal.write(json.dumps({"plan": text, "changes": changes}) if as_json else text.rstrip(), sys.stdout)
     return 0
 
 

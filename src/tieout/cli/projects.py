@@ -8,6 +8,7 @@ import typer
 import tieout
 from tieout.cli import lazy
 from tieout.cli.output import AsJson, DryRun, progress_bars, show, show_plan
+from tieout.errors import ConfigError
 
 PipelineName = Annotated[str, typer.Argument(help="The name of a file in dags/.", show_default=False)]
 Day = Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="The business day. Default: yesterday.")]
@@ -21,16 +22,28 @@ def register(app: typer.Typer) -> None:
 def run(
     pipeline: PipelineName,
     date: Day = None,
+    first: Annotated[
+        str | None, typer.Option("--from", metavar="YYYY-MM-DD", help="The first of several days.")
+    ] = None,
+    last: Annotated[
+        str | None, typer.Option("--to", metavar="YYYY-MM-DD", help="The last. Default: yesterday.")
+    ] = None,
     again: Annotated[bool, typer.Option("--again", help="Of many tables, also those that are done.")] = False,
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Compare the whole selection, and apply the difference.")
+    ] = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> int:
     """Run a pipeline as its DAG would, with no scheduler."""
-    project, job = lazy.api.pipeline_job(pipeline, date)
+    if (date and (first or last)) or (last and not first):
+        raise ConfigError("Give --date for one day, or --from and --to for several.")
+    last = last or ("yesterday" if first else None)
+    project, jobs = lazy.api.pipeline_jobs(pipeline, first or date, last, repair=repair)
     if dry_run:
-        return show_plan(job, as_json)
+        return show_plan(jobs, as_json)
     with progress_bars() as progress:
-        result = tieout.run(pipeline, date, again=again, progress=progress)
+        result = tieout.run(pipeline, first or date, to=last, again=again, repair=repair, progress=progress)
     return _show_with_link(project, result, as_json)
 
 

@@ -31,6 +31,7 @@ _SQL_KEYS = ("where", "query", "sql", "table")  # where a bracket can start a na
 def register(app: typer.Typer) -> None:
     app.command()(compare)
     app.command()(copy)
+    app.command()(undo)
 
 
 def compare(
@@ -65,7 +66,9 @@ def copy(
     ] = None,
     ignore: Ignore = "",
     exclude: Exclude = "",
-    where: Annotated[str | None, typer.Option(metavar="SQL", help="A condition for the source.")] = None,
+    where: Annotated[
+        str | None, typer.Option(metavar="SQL", help="A condition. Rows of the target outside it stay as they are.")
+    ] = None,
     allow: Annotated[str, typer.Option(metavar="shrink,cascade", help="Guards to lift.", show_default=False)] = "",
     assignments: Set = None,
     dry_run: DryRun = False,
@@ -76,9 +79,22 @@ def copy(
     ends = (source, source_table, target, target_table)
     settings = _settings(assignments, ignore=ignore, exclude=exclude, where=where, allow=allow)
     if dry_run:
-        return show_plan(lazy.api.direct_job(*ends, key, mode, lazy.selection.no_progress, settings), as_json)
+        return show_plan([lazy.api.direct_job(*ends, key, mode, lazy.selection.no_progress, settings)], as_json)
     with progress_bars() as progress:
         record = tieout.copy(*ends, key, mode, progress=progress, **settings)
+    return show(record, as_json)
+
+
+def undo(
+    target: Target,
+    table: Annotated[str, typer.Argument(help="table or schema.table.", show_default=False)],
+    staging_schema: Annotated[str | None, typer.Option(help="If the publish had target.staging_schema.")] = None,
+    allow: Annotated[Literal["cascade"] | None, typer.Option(help="Let it change rows of other tables.")] = None,
+    as_json: AsJson = False,
+) -> int:
+    """Take back the last publish to a table. Run it again for the one before."""
+    with progress_bars():
+        record = tieout.undo(target, table, staging_schema=staging_schema, allow=allow)
     return show(record, as_json)
 
 

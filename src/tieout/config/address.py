@@ -45,6 +45,11 @@ class Address:
     scheme: str = ""  # the URL's, or the connection's type
     named: bool = False  # an Airflow connection, whose extras may be meant for other hooks
 
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Where it leads, and as whom."""
+        return self.engine, self.host, self.port, self.database, self.user
+
     def scrub(self, text: str) -> str:
         """A driver's message on one line, without the password."""
         for secret in filter(None, (self.password, self.options.get("password"))):

@@ -3,9 +3,9 @@
 from datetime import timedelta
 from typing import Annotated, Literal, Self
 
-from pydantic import ByteSize, Field, model_validator
+from pydantic import BeforeValidator, ByteSize, Field, model_validator
 
-from tieout.config.fields import Duration, Names, Settings, Text
+from tieout.config.fields import Duration, Names, Settings, Text, zero_if_off
 from tieout.config.files import FileReading, FileWriting
 
 Seconds = Annotated[Duration, Field(gt=timedelta(0))]
@@ -71,5 +71,6 @@ class TargetSettings(Settings):
     add_columns: bool = False
     types: dict[Text, Text] = Field(default_factory=dict)
     partition: Text | None = None
+    undo: Annotated[Duration, BeforeValidator(zero_if_off)] = timedelta(days=3)
     purge_after: Duration | None = None
     file: FileWriting | None = None

@@ -23,6 +23,10 @@ def listed(value: Any) -> Any:
     return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
 
 
+def zero_if_off(value: Any) -> Any:
+    return 0 if str(value).lower() in ("false", "off", "no") else value
+
+
 def _duration(value: Any) -> Any:
     if isinstance(value, timedelta):
         return value

@@ -126,9 +126,9 @@ class Pipeline(TableSettings, Scheduled):
         cursor, file = self.incremental, self.target.file
         shown = [*([cursor.column] if cursor else ()), *(file.group_by if file else ())]
         mistakes = {
-            "target.where is for 'mode: verify'. To replace part of a table, use 'window'": (
-                self.target.where and not is_verify
-            ),
+            "'remove_deleted' needs the sweep, which finds those rows": cursor
+            and cursor.remove_deleted
+            and not cursor.sweep,
             "'incremental' merges what is new. Remove 'mode' and 'window'": (
                 self.incremental and (self.mode != "merge" or self.window)
             ),

@@ -2,11 +2,11 @@
 
 import re
 from datetime import timedelta
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from tieout.config.fields import Duration, Settings, Text, Texts, Zone
+from tieout.config.fields import Duration, Settings, Text, Texts, Zone, zero_if_off
 
 
 class TimeColumn(Settings):
@@ -26,6 +26,8 @@ class Window(TimeColumn):
 class Incremental(TimeColumn):
     lookback: Duration | None = None
     lookback_ids: int = Field(default=1000, ge=0)
+    sweep: Annotated[int, BeforeValidator(zero_if_off)] = Field(default=2_000_000, ge=0)  # rows
+    remove_deleted: bool = False
 
     @property
     def overlap(self) -> timedelta:

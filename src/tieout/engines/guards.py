@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tieout.errors import RefusedError, RejectedError
+from tieout.errors import OvertakenError, RefusedError, RejectedError
 from tieout.model.staging import Digest, Staging, TargetState
 
 SHRINK_FROM_ROWS = 100
@@ -27,30 +27,24 @@ def is_published(staging: Staging, current: TargetState) -> bool:
     if current.run_id == staging.state.run_id:
         return True
     if current.generation + 1 != staging.state.generation:
-        raise RefusedError("outdated", f"run {current.run_id} published after this one read the source. Run again")
+        raise OvertakenError(f"run {current.run_id} published after this one read the source")
     return False
 
 
 def refuse_shrinking(staging: Staging, covered: int) -> None:
+    """`covered` is how many rows the target has now in the run's scope."""
     rows = staging.digest.rows
     if "shrink" in staging.allow or not covered:
         return
     is_halved = covered >= SHRINK_FROM_ROWS and rows * 2 < covered
     if rows == 0 or is_halved or (staging.never_shrink and rows < covered):
         harm = f"shrink it from {covered:,} rows to {rows:,}" if rows else f"empty it of {covered:,} row(s)"
-        what = "this part of the target" if staging.scope else "the target"
+        what = "these rows of the target" if staging.scope or staging.where else "the target"
         raise RefusedError("shrink", f"replacing {what} would {harm}. If that is meant, allow 'shrink'")
 
 
-def refuse_altered(staging: Staging, found: Digest) -> None:
-    if found != staging.digest:
-        is_repeated = staging.mode == "merge" and found.rows > staging.digest.rows
-        other_cause = (
-            "the target repeats a key" if is_repeated else "a trigger or a collation of the target altered them"
-        )
-        counts = f" ({found.rows:,} rows, not {staging.digest.rows:,})" if found.rows != staging.digest.rows else ""
-        raise RefusedError(
-            "altered",
-            f"the rows about to be published are not the rows that were compared{counts}. "
-            f"Staging was changed after the checks, or {other_cause}",
-        )
+def refuse_altered(expected: Digest, found: Digest) -> None:
+    """For staged rows, read again."""
+    if found != expected:
+        counts = f" ({found.rows:,} rows, not {expected.rows:,})" if found.rows != expected.rows else ""
+        raise RefusedError("altered", f"staging was changed after the checks{counts}. Run again")

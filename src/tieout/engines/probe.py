@@ -71,8 +71,8 @@ def _try_statements(target: SqlTarget, mode: str) -> None:
                 table, columns = session.qualified(target.name), target.table.columns
                 writable = sorted((one for one in columns if not one.generated), key=lambda one: one.automatic)
                 name = session.quote(writable[0].name)
-                session.execute(*session.insert_from(table, table, [name], "1 = 0"))
+                session.execute(*session.insert_from(table, [name], f"SELECT {name} FROM {table} WHERE 1 = 0"))
                 changing = f"UPDATE {table} SET {name} = {name} WHERE 1 = 0"
-                session.execute(changing if mode == "merge" else session.delete_where(table, "1 = 0"))
+                session.execute(changing, *() if mode == "merge" else [session.delete_where(table, "1 = 0")])
     finally:
         session.execute(f"DROP TABLE {probe}")

@@ -1,14 +1,14 @@
 """All that the steps know of an engine. Rows travel as Arrow batches of text, spelled as `Kind` says."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import pyarrow as pa
 
 from tieout.model.selection import Figure, Filter, Profile, Selection
-from tieout.model.staging import Destination, Digest, StagedTable, Staging, TargetState
-from tieout.types.column import Column, Pair
+from tieout.model.staging import Destination, Publication, StagedTable, Staging, TargetState
+from tieout.types.column import Column
 
 
 class Source(Protocol):
@@ -41,7 +41,49 @@ class Source(Protocol):
     def read(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]: ...
 
 
-DigestOf: TypeAlias = Callable[[Sequence[Pair], Source], Digest]
+class ChangeSetTarget(Protocol):
+    """An existing table whose rows can be changed one by one, in a transaction."""
+
+    row_id: tuple[Column, ...]
+    has_unique_ids: bool  # or else rows that are alike in every column share an id
+
+    def mark(self) -> str | None:
+        """Notes this moment, where the engine can later tell which rows were written since."""
+
+    def rows(
+        self, staging: Staging, keys: str | None = None, outside: bool = False, absent_from: str | None = None
+    ) -> Iterator[pa.RecordBatch]:
+        """The rows in scope, or outside the window, in staging's columns and with their ids.
+
+        `keys` is a table of keys, which limits the rows to those and perhaps a few that look alike. `absent_from`
+        is one whose rows are left out.
+        """
+
+    def load_table(self, staging: Staging, columns: Sequence[Column], batches: Iterable[pa.RecordBatch]) -> str:
+        """A change set's table of keys or of removals."""
+
+    def read_table(self, name: str, columns: Sequence[Column] | None = None, change: str | None = None) -> Source:
+        """A staging table, or the rows of an undo table that were "new", "updated" or "removed"."""
+
+    def drop_tables(self, names: Iterable[str]) -> None: ...
+
+    def materialized(self, staging: Staging) -> str:
+        """The name of a new table that holds the rows in scope as they would be. It goes when staging does."""
+
+    def strays(self, staging: Staging) -> int:
+        """How many staged rows fall outside the scope."""
+
+    def taken_keys(self, staging: Staging) -> int:
+        """How many rows to add have the primary key of a row that stays."""
+
+    def last_publication(self) -> Publication | None:
+        """The newest publish that has not been taken back, if the target remembers it."""
+
+    def log(self, undo: Staging) -> None:
+        """Take back a publish that changed no row."""
+
+    def drop(self, created_by: Publication, undo: Staging) -> None:
+        """Take back the publish that created the table."""
 
 
 class Target(Protocol):
@@ -50,15 +92,21 @@ class Target(Protocol):
     identity: str | None
     sizes_decimals: bool  # whether a new decimal column needs to be told its digits
 
+    @property
+    def change_sets(self) -> ChangeSetTarget | None:
+        """None for a table that is to be created, and for engines that can only overwrite."""
+        return None
+
+    @property
+    def is_new_table(self) -> bool:
+        """Whether publishing adds every row and replaces none."""
+        return False
+
     def state(self) -> TargetState: ...
 
     def has_published(self, staging: Staging) -> bool:
         """Whether these rows are the last that were published here. Waits for a commit that is under way."""
         return self.state().run_id == staging.state.run_id
-
-    def displaces(self, staging: Staging) -> bool:
-        """Whether rows outside the scope have staged keys."""
-        return False
 
     def plan(self, columns: Sequence[Column], key: Sequence[str]) -> tuple[Column, ...]:
         """New columns that hold every value of these."""
@@ -72,12 +120,13 @@ class Target(Protocol):
     def load(self, staging: Staging, batches: Iterable[pa.RecordBatch]) -> StagedTable:
         """Store the rows where no reader looks. Raises UnstorableError for the first value that will not go in."""
 
-    def staged(self, staging: Staging) -> Source: ...
+    def staged(self, staging: Staging) -> Source:
+        """The rows in scope, as they would be after publishing."""
 
     def collision(self, staging: Staging) -> dict[str, str | None] | None:
         """A value of the target's own key that two staged rows share, by the target's idea of equal."""
 
-    def publish(self, staging: Staging, digest_of: DigestOf) -> None:
+    def publish(self, staging: Staging) -> None:
         """Make the rows visible all at once, or raise RefusedError and change nothing. Safe to repeat."""
 
     def discard(self, staging: Staging) -> None: ...
@@ -98,6 +147,14 @@ class Engine(Protocol):
         """The columns, where they can be found without reading any row."""
         return None
 
+    def can_filter(self, selection: Selection) -> bool:
+        """Whether the selection's `where` can be applied here."""
+        return False
+
+    def slice_end(self, table: Source, column: Column, start: str | None, rows: int) -> str | None:
+        """The value of `column` that comes about `rows` rows after `start`. None if the table ends first."""
+        return None
+
     def reads_from(self, selection: Selection, target: Target) -> str | None:
         """The target's name, if the selection reads it through a view or a query."""
         return None
@@ -106,10 +163,10 @@ class Engine(Protocol):
         """Places in `tables`, for each set that foreign keys link. Referenced tables come first."""
         return []
 
-    def publish(self, stagings: Sequence[Staging], digest_of: DigestOf) -> None:
+    def publish(self, stagings: Sequence[Staging]) -> None:
         """Publish one table, or a linked group all at once."""
         (staging,) = stagings
-        self.target(staging.destination).publish(staging, digest_of)
+        self.target(staging.destination).publish(staging)
 
     def reader(self) -> "Engine":
         """Reads an embedded database while this engine writes it."""

@@ -70,8 +70,11 @@ class Reshaped:
     def within(self, wanted: Filter) -> "Reshaped":
         if wanted.column in self.constants:
             return self
+        return replace(self, inner=self.inner.within(self._on_inner(wanted)))
+
+    def _on_inner(self, wanted: Filter) -> Filter:
         origin = self.origins[wanted.column].name if wanted.column in self.origins else wanted.column
-        return replace(self, inner=self.inner.within(replace(wanted, column=origin)))
+        return replace(wanted, column=origin, also=wanted.also and self._on_inner(wanted.also))
 
     def can_profile(self, figure: Figure) -> bool:
         is_ours = figure.column in self.rules or figure.column in self.constants

@@ -1,6 +1,6 @@
 """Opening the rows that a job covers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
@@ -9,11 +9,27 @@ from tieout.errors import ConfigError
 from tieout.extract import windows
 from tieout.extract.reshape import Reshaped
 from tieout.extract.transform import transformed
+from tieout.extract.watermark import Bookmark
 from tieout.model.job import TableJob
 from tieout.model.record import StageResult
-from tieout.model.selection import Filter
+from tieout.model.selection import ROW_COUNT, Filter
 from tieout.reconcile.comparison import Comparison, refuse_odd_columns
 from tieout.types.column import Column, Kind, find, require
+
+_LONGEST_BOUND = 200  # characters of a key that the control table keeps
+
+
+@dataclass(frozen=True)
+class Slice:
+    """What an incremental run sweeps: the rows that it compares whatever their cursor says."""
+
+    bounds: Filter | None = None  # None for the whole table
+    rows: int | None = None  # None for all that are read
+    increment: int | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return self.bounds is None
 
 
 @dataclass(frozen=True)
@@ -26,6 +42,9 @@ class Extract:
     sql: str
     covered: tuple[str, ...]
     rows_read: int | None  # by a transform
+    table: Source  # before any window or rule
+    bookmark: Bookmark | None
+    sweep: Slice | None
 
     def added_to(self, result: StageResult) -> StageResult:
         """Call it once the rows have been read."""
@@ -38,17 +57,23 @@ class Extract:
         )
 
 
-def extract(job: TableJob, engine: Engine, stack: ExitStack, watermark: str | None = None) -> Extract:
+def extract(job: TableJob, engine: Engine, stack: ExitStack, watermarks: Mapping[str, str] | None = None) -> Extract:
     pipeline, (label, _) = job.pipeline, job.route
     table = engine.source(job.source)
     refuse_odd_columns(table.columns, label)
     rows = Reshaped.of(table, pipeline.source.columns, pipeline.source.rename, pipeline.names)
     by = pipeline.window or pipeline.incremental
     rows = _with_clocks(rows, [one.column for one in (by, pipeline.lag) if one])
+    # A chosen day says nothing of the days around it.
+    follows_on = pipeline.incremental and (job.repair or not job.backfill)
+    bookmark = Bookmark.of(job, rows.columns, watermarks or {}) if follows_on else None
     cursor = by and (find(rows.columns, by.column) or _by_source_name(rows, by.column))
-    wanted = _filter(job, _as_clock(cursor), watermark) if cursor else None
-    if wanted:
-        rows = rows.within(wanted)
+    wanted = _filter(job, _as_clock(cursor), bookmark) if cursor else None
+    sweep = (
+        _next_slice(job, engine, rows, wanted, bookmark) if bookmark and (cursor or not bookmark.watermark) else None
+    )
+    if wanted and not (sweep and sweep.is_whole):
+        rows = rows.within(replace(wanted, also=sweep.bounds if sweep else None))
     shaped: Source = rows.within(job.range) if job.range else rows
     shaped, rows_read = transformed(job, pipeline.transform, rows, stack) if pipeline.transform else (shaped, None)
     covered = []
@@ -56,7 +81,7 @@ def extract(job: TableJob, engine: Engine, stack: ExitStack, watermark: str | No
         covered.append(f"all rows, as the table has no {by.column}")
     elif by and not cursor:  # the transform makes it
         wanted = _filter(
-            job, require(shaped.columns, by.column, "window" if pipeline.window else "incremental"), watermark
+            job, require(shaped.columns, by.column, "window" if pipeline.window else "incremental"), bookmark
         )
         shaped = shaped.within(wanted) if wanted else shaped
     _refuse_lost_masks(job, table.columns, shaped.columns)
@@ -68,12 +93,12 @@ def extract(job: TableJob, engine: Engine, stack: ExitStack, watermark: str | No
     rules = {name: rule for name, rule in rules.items() if name not in optional or find(shaped.columns, name)}
     final = Reshaped.of(shaped, rules=rules, constants=partition)
     refuse_odd_columns(final.columns, label)
-    covered += [f"rows where {wanted}"] if wanted else []
+    covered += [f"rows where {wanted}"] if wanted and not (sweep and sweep.is_whole) else []
     # A partition holds the day's rows, whatever dates they carry.
     scope = [Filter(name, values=(value,)) for name, value in partition.items()]
     scope = scope or ([wanted] if wanted and pipeline.window else [])
     types = {column.name: column.declared or column.kind for column in table.columns}
-    return Extract(final, tuple(scope), types, rows.sql or "", tuple(covered), rows_read)
+    return Extract(final, tuple(scope), types, rows.sql or "", tuple(covered), rows_read, table, bookmark, sweep)
 
 
 def _refuse_lost_masks(job: TableJob, read: Sequence[Column], shaped: Sequence[Column]) -> None:
@@ -104,14 +129,41 @@ def _by_source_name(rows: Reshaped, name: str) -> Column | None:
     return next(copied, column)
 
 
-def _filter(job: TableJob, column: Column, watermark: str | None) -> Filter | None:
+def _filter(job: TableJob, column: Column, bookmark: Bookmark | None) -> Filter | None:
     window, incremental = job.pipeline.window, job.pipeline.incremental
     if window:
         return windows.of_period(window, column, job.period)
     assert incremental
-    if job.backfill:
+    if not bookmark:
         return None if column.kind is Kind.INTEGER else windows.of_period(incremental, column, job.period)
-    return None if watermark is None else windows.since(incremental, column, watermark, job.period.zone)
+    return windows.since(incremental, column, bookmark.watermark, job.period.zone) if bookmark.watermark else None
+
+
+def _next_slice(job: TableJob, engine: Engine, rows: Reshaped, new: Filter | None, bookmark: Bookmark) -> Slice | None:
+    """By the key's first column, or where that will not do by the cursor. `new` marks out the increment."""
+    pipeline = job.pipeline
+    assert pipeline.incremental
+    if not new:
+        return Slice()
+    if not pipeline.incremental.sweep or pipeline.transform or pipeline.source.query:
+        return None
+    first = next((find(rows.columns, name) for name in pipeline.key or rows.key), None)
+    name = first.name if first and first.has_plain_order and first.name.casefold() not in pipeline.masks else new.column
+    column, start = (
+        rows.origins.get(name) or require(rows.inner.columns, name, "incremental"),
+        bookmark.sweep_from or None,
+    )
+    end = engine.slice_end(rows.inner, column, start, pipeline.incremental.sweep)
+    if end and len(end) > _LONGEST_BOUND and end[:_LONGEST_BOUND] != start:
+        end = end[:_LONGEST_BOUND]
+    bounds = Filter(name, start, end, nulls=start is None) if start or end else None
+    return Slice(bounds, count_rows(rows.within(bounds)) if bounds else None, count_rows(rows.within(new)))
+
+
+def count_rows(rows: Source) -> int:
+    if rows.can_profile(ROW_COUNT):
+        return int(rows.profile([ROW_COUNT])[ROW_COUNT] or 0)
+    return sum(map(len, rows.read([rows.columns[0].name])))
 
 
 def in_the_target(comparison: Comparison, target: Sequence[Column], scope: Sequence[Filter]) -> tuple[Filter, ...]:

@@ -131,10 +131,11 @@ def _filters(pipeline: str | None, part: str | None, since: datetime | None, unt
 def _row(record: RunRecord) -> dict[str, Any]:
     copied = ("id", "pipeline", "part", "day", "dag_id", "dag_run_id", "started_at", "finished_at", "verdict")
     return {name: getattr(record, name) for name in copied} | {
-        "published": record.published,
+        "published": record.published and not record.undone_by,
         "accepted": record.accepted is not None,
-        "source_rows": record.rows.source,
-        "target_rows": record.rows.target,
+        # Trends and the usual volume are about a night's own rows.
+        "source_rows": record.sweep.increment if record.sweep else record.rows.source,
+        "target_rows": record.sweep.increment if record.sweep and record.ties_out else record.rows.target,
         "seconds": sum(record.seconds.values()),
         "trends": msgspec.json.encode(trends(record)).decode(),
         "record": encode(record),

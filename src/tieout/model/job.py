@@ -30,6 +30,7 @@ class Job:
     connections: Connections = field(default_factory=Connections)
     backfill: bool = False  # the user chose the day
     progress: Progress = no_progress
+    repair: bool = False  # compare the whole selection, and apply the difference
 
     def for_part(self, part: str | None) -> "TableJob":
         """One table of many, one hop, or with None the only table."""
@@ -38,7 +39,11 @@ class Job:
         shared = (*own.reconcile.mask, *whole.reconcile.ignore, *whole.values) if has_many else ()
         inherited = own.masks - {name.casefold() for hop in whole.then for name in hop.reconcile.mask}
         optional = shared or (() if own is whole else inherited)
-        return TableJob(own, self.period, self.connections, self.backfill, self.progress, part, has_many, (*optional,))
+        first_hop = whole if whole.then and own is not whole else None
+        if self.repair and own.mode == "verify":
+            own = own.model_copy(update={"mode": "replace"})
+        asked = (self.period, self.connections, self.backfill, self.progress, self.repair)
+        return TableJob(own, *asked, part, has_many, (*optional,), first_hop)
 
     @property
     def dates(self) -> dict[str, str]:
@@ -62,6 +67,9 @@ class Job:
 
         return _PLACEHOLDER.sub(fill, text)
 
+    def is_dated(self, text: str | None) -> bool:
+        return text is not None and self.dated(text) != text
+
     @property
     def source_address(self) -> Address:
         return self.connections.address(self.pipeline.source.connection)
@@ -78,6 +86,7 @@ class TableJob(Job):
     part: str | None = None
     is_one_of_many: bool = False
     optional_columns: tuple[str, ...] = ()  # named by settings that it shares with other tables or hops
+    first_hop: Pipeline | None = None  # for a later hop
     range: Filter | None = None  # of a table that is split
     snapshot: str | None = None  # that its ranges share
 
@@ -107,18 +116,20 @@ class TableJob(Job):
     @property
     def settings_hash(self) -> str:
         """Changes with any setting that bears on the rows or their checks, and with where the connections lead."""
-        places = [
-            (to.engine, to.host, to.port, to.database, to.user) for to in (self.source_address, self.target_address)
-        ]
+        places = [self.source_address.identity, self.target_address.identity]
         unused = dict.fromkeys(Scheduled.model_fields, True) | {end: {"connection"} for end in ("source", "target")}
         named = [
             *(f"checks/{check.name}.sql" for check in self.pipeline.checks),
             *(f"expectations/{suite}.json" for suite in self.pipeline.expectations),
         ]
         files = [self.transform_code, *map(self._text_of, named)]
-        return sha256(
-            f"{places}{files}{self.pipeline.model_dump(exclude=unused, warnings=False)}".encode()
-        ).hexdigest()[:32]
+        return short_hash(places, files, self.pipeline.model_dump(exclude=unused, warnings=False))
+
+    @property
+    def origin(self) -> str:
+        """A hash of where the rows come from, whichever day is read."""
+        given = self.pipeline.source
+        return short_hash(self.source_address.identity, given.table, given.query, given.where)
 
     @property
     def transform_code(self) -> str:
@@ -138,3 +149,7 @@ class TableJob(Job):
         given, masks = self.pipeline.reconcile, self.pipeline.masks
         masked = tuple(column.name for column in columns if column.name.casefold() in masks)
         return given.model_copy(update={"ignore": self.applicable(given.ignore, columns), "mask": masked})
+
+
+def short_hash(*facts: object) -> str:
+    return sha256(ascii(facts).encode()).hexdigest()[:16]

@@ -13,7 +13,7 @@ from tieout.errors import ErrorKind, TieoutError, TransientError, kind_of
 from tieout.model.check import Check
 from tieout.model.period import Period
 from tieout.model.selection import Filter
-from tieout.model.staging import Staging
+from tieout.model.staging import Changes, Staging
 from tieout.types.tolerance import SEVERITY, Status
 
 STAGE, PUBLISH = "stage", "publish"
@@ -70,6 +70,18 @@ class Bridge:
 
 
 @dataclass(frozen=True)
+class Sweep:
+    """The slice of its table that an incremental run compared beside the new rows."""
+
+    rows: int
+    increment: int  # rows that the watermark alone would have given
+    is_whole: bool
+    deleted: int | None = None  # rows that only the target has. None where that cannot be told
+    round_began_at: datetime | None = None  # of the last round that covered the whole table
+    round_ended_at: datetime | None = None
+
+
+@dataclass(frozen=True)
 class Acceptance:
     reason: str
     by: str
@@ -121,6 +133,7 @@ class StageResult:
 
     key: tuple[str, ...] = ()
     scope: tuple[Filter, ...] = ()  # the rows of the target that the run covers
+    where: str | None = None  # limits them further, in the target's SQL
     source_columns: dict[str, str] = field(default_factory=dict)  # name to type
     rows: Rows = field(default_factory=Rows)
     checks: list[Check] = field(default_factory=list)
@@ -129,6 +142,8 @@ class StageResult:
     covered: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     sql: dict[str, str] = field(default_factory=dict)
+    changes: Changes | None = None  # None where the target can only be overwritten
+    sweep: Sweep | None = None
     staging: Staging | None = None
 
 
@@ -164,6 +179,9 @@ class RunRecord(StageResult):
     day: date | None = None
     period: Period | None = None
     windowed: bool = False
+    repair: bool = False
+    undoes: str | None = None  # the run that this one took back
+    undone_by: str | None = None
     plan_id: str | None = None  # shared by the tables of one run, and by a run that resumes it
     settings_hash: str | None = None
     dag_id: str | None = None

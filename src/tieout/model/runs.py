@@ -1,6 +1,6 @@
 """The records of a run that has several tables or hops."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from tieout.model.record import RunRecord
@@ -25,4 +25,6 @@ class Runs:
     def as_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         parts = [record.as_dict() for record in (*self.earlier, *self.records)]
-        return {"verdict": self.verdict, "parts": parts, "waiting": self.waiting}
+        counts = [record.changes for record in self.records if record.changes]
+        changes = asdict(sum(counts[1:], counts[0])) if counts else None
+        return {"verdict": self.verdict, "changes": changes, "parts": parts, "waiting": self.waiting}

@@ -41,6 +41,15 @@ class Filter:
     high: str | None = None
     values: tuple[str, ...] | None = None
     nulls: bool = False  # and the rows where it is NULL
+    also: "Filter | None" = None  # and the rows that pass this one
+
+    def is_apart_from(self, other: "Filter") -> bool:
+        """Whether no row can pass both. Bounds are dates and times, whose text sorts as they do."""
+        if self.column != other.column or (self.nulls and other.nulls):
+            return False
+        if self.values is not None and other.values is not None:
+            return set(self.values).isdisjoint(other.values)
+        return any(end and start and end <= start for end, start in ((self.high, other.low), (other.high, self.low)))
 
     def __str__(self) -> str:
         if self.values is not None:

@@ -1,6 +1,7 @@
 """What the stage step leaves for publishing."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, field
 from typing import Literal, Self
 
 from tieout.config.files import FileWriting
@@ -8,6 +9,8 @@ from tieout.config.pipeline import Guard
 from tieout.model.selection import Filter
 from tieout.types.column import Column, Pair
 
+KEEP = "_tieout_keep"  # in a table of removals: how many rows with this id stay, or OUTSIDE
+OUTSIDE = -1  # a merge's keys find this row, but it is not one of theirs
 _MODULUS = 2**64
 
 
@@ -19,8 +22,41 @@ class Digest:
     high: int = 0
     low: int = 0
 
-    def __add__(self, other: Self) -> "Digest":
+    def __add__(self, other: "Digest") -> "Digest":
         return Digest(self.rows + other.rows, (self.high + other.high) % _MODULUS, (self.low + other.low) % _MODULUS)
+
+    def __sub__(self, other: Self) -> "Digest":
+        return self + Digest(-other.rows, -other.high, -other.low)
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What publishing does to the rows of the target that a run covers."""
+
+    added: int = 0
+    updated: int = 0
+    removed: int = 0
+    unchanged: int = 0
+
+    def __add__(self, other: Self) -> "Changes":
+        return Changes(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
+
+
+@dataclass(frozen=True)
+class ChangeSet:
+    """How to bring an existing table up to date. Its staging table has the rows to write, each with the id of the
+    row that it updates, or none."""
+
+    counts: Changes
+    row_id: tuple[Column, ...]
+    written: Digest  # of the staging table
+    replaced: Digest  # of the rows to update or remove, as they were
+    expected: Digest  # of the rows in scope afterwards, with those that a merge's keys find by chance
+    removals: str | None = None  # a table of the ids of rows to remove
+    keys: str | None = None  # for a merge, a table of the keys that it covers
+    has_twins: bool = False  # some row to remove has the same id as a row that stays
+    displaces: bool = False  # it updates rows that it found by key, outside its window
+    mark: str | None = None  # the engine's own note of when the target was read, where it has one
 
 
 @dataclass(frozen=True)
@@ -28,8 +64,14 @@ class StagedTable:
     """A staging table or folder. A table that is split has one for each key range."""
 
     name: str
-    digest: Digest
+    digest: Digest  # of the rows that were compared
     seal: str | None = None  # the engine's own proof that the table is untouched, where it has one
+    change_set: ChangeSet | None = None
+
+    @property
+    def names(self) -> list[str]:
+        more = (self.change_set.removals, self.change_set.keys) if self.change_set else ()
+        return [self.name, *filter(None, more)]
 
 
 @dataclass(frozen=True)
@@ -54,7 +96,7 @@ class Destination:
 class Staging:
     destination: Destination
     mode: Literal["replace", "merge"]
-    state: TargetState  # what publishing writes: one generation after the one seen before the source was read
+    state: TargetState  # one generation after the one seen before the source was read, with this run's watermarks
     creates: bool
     columns: tuple[Column, ...]
     added: tuple[str, ...] = ()  # of the columns, those that the target does not have yet
@@ -62,6 +104,13 @@ class Staging:
     key: tuple[str, ...] = ()  # empty unless it was measured to be unique
     null_keys: bool = False
     scope: tuple[Filter, ...] = ()  # the rows of the target that a replace covers
+    where: str | None = None  # limits the scope further, in the target's SQL
+    origin: str = ""  # a hash of the source and its filter
+    window: tuple[Filter, ...] = ()  # the days that a merge has read
+    key_pairs: tuple[Pair, ...] = ()
+    updates: tuple[str, ...] | None = None  # the columns that an update sets, if not all
+    undo_seconds: float = 0  # how long the old values are kept
+    undoes: int | None = None  # the generation that this takes back
     allow: tuple[Guard, ...] = ()
     never_shrink: bool = False
     tables: tuple[StagedTable, ...] = ()
@@ -71,5 +120,25 @@ class Staging:
         return ", ".join(staged.name for staged in self.tables)
 
     @property
+    def change_sets(self) -> list[ChangeSet]:
+        return [staged.change_set for staged in self.tables if staged.change_set]
+
+    @property
     def digest(self) -> Digest:
         return sum((staged.digest for staged in self.tables), Digest())
+
+
+@dataclass(frozen=True)
+class Publication:
+    """One publish, as the target remembers it."""
+
+    generation: int
+    staging: Staging
+    watermarks_before: dict[str, str]
+    undo_until: float  # in seconds since 1970
+    undo_table: str | None = None  # holds the old rows, and the keys of the new
+
+
+def row_id_names(row_id: Sequence[Column]) -> list[str]:
+    """What the columns that identify a target row are called in batches and in staging."""
+    return [f"_tieout_id_{place}" for place in range(len(row_id))]

@@ -1,9 +1,11 @@
 """The words for a verdict, a check and a figure. The terminal, alerts, reports and Data Docs all use these."""
 
+from dataclasses import asdict
 from decimal import Decimal
 
 from tieout.model.check import FIGURES, Check, null_counts
-from tieout.model.record import Bridge, Cause, Rows, RunRecord
+from tieout.model.record import Bridge, Cause, Rows, RunRecord, Sweep
+from tieout.model.staging import Changes
 from tieout.types.values import distance, number, plain
 
 
@@ -23,6 +25,8 @@ def subject(record: RunRecord) -> str:
 
 
 def headline(record: RunRecord) -> str:
+    if record.undoes:
+        return "Taken back"
     if record.accepted:
         return "Does not tie out, published by hand"
     return {
@@ -35,13 +39,31 @@ def headline(record: RunRecord) -> str:
 
 def outcome(record: RunRecord) -> str:
     """What readers of the target see now."""
+    if record.undoes:
+        return f"Took back run {record.undoes}: {changes(record.changes or Changes())}."
     if record.mode == "verify":
         return "Nothing was moved."
+    if record.published and record.changes:
+        undone = f" Taken back since, by {record.undone_by}." if record.undone_by else ""
+        return f"Published {counted(record.rows.target or 0, 'row')}: {changes(record.changes)}.{undone}"
     if record.published:
         return f"Published {counted(record.rows.target or 0, 'row')}."
     if record.publishing:
         return "It may have been published: the target holds either its old rows or all of the new ones."
-    return "Nothing was published: the target is as it was."
+    planned = f" It would have been {changes(record.changes)}." if record.changes else ""
+    return f"Nothing was published: the target is as it was.{planned}"
+
+
+def changes(counts: Changes) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in asdict(counts).items())
+
+
+def sweep(swept: Sweep) -> str:
+    """'a sweep of 2,000,000 rows; the last full round ended 2024-05-01 01:10 UTC'."""
+    if swept.is_whole:
+        return "a sweep of the whole table"
+    ended = swept.round_ended_at and f"the last full round ended {swept.round_ended_at:%Y-%m-%d %H:%M} UTC"
+    return f"a sweep of {counted(swept.rows, 'row')}, and {ended or 'no full round has ended yet'}"
 
 
 def label(check: Check) -> str:

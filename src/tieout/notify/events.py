@@ -66,6 +66,7 @@ LABELS = {
     ErrorKind.NETWORK: FaultLabel("network fault", "Check that the server is up and can be reached from the worker."),
     ErrorKind.TIMEOUT: FaultLabel("timeout", "See what held it up, or allow it more time."),
     ErrorKind.OUT_OF_MEMORY: FaultLabel("out of memory", "Give the worker more memory."),
+    ErrorKind.OVERTAKEN: FaultLabel("overtaken", "Something else wrote these rows meanwhile. Run it again.", False),
     ErrorKind.TRANSIENT: FaultLabel("transient fault", "It may not happen again: run it once more."),
     ErrorKind.SETUP: FaultLabel("set-up mistake", "Correct it, then run it again.", infrastructure=False),
 }

@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
+from tieout.engines.checksums import halves
 from tieout.engines.spill import Spill
-from tieout.reconcile.hashing import halves
 
 BUCKET_BYTES = 8_000_000
 _SORTED_BYTES = 16_000_000

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tieout.engines.checksums import HASH, digest, hashes, identities, ranks
 from tieout.model.staging import Digest
 from tieout.reconcile.buckets import bucket_count, bucketed
-from tieout.reconcile.hashing import HASH, digest, hashes, identities, ranks
 from tieout.reconcile.multiset_diff import Match, match_rows
 from tieout.reconcile.scan import Scan
 from tieout.types.cells import Cells

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from tieout.engines.checksums import HASH, halves, hashes, identities, ranks
 from tieout.reconcile.buckets import bucket_count, bucketed
-from tieout.reconcile.hashing import HASH, halves, hashes, identities, ranks
 from tieout.reconcile.scan import Scan
 
 _NUMBERED = pa.schema([("row", pa.int64()), ("hash", HASH)])

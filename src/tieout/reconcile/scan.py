@@ -1,14 +1,15 @@
 """One side's rows in canonical text, read once and kept for whatever needs a second look."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from tieout.engines.batches import text_batch
-from tieout.engines.protocols import Source
+from tieout.engines.checksums import digest, hashes
 from tieout.engines.spill import Spill
 from tieout.model.staging import Digest
-from tieout.reconcile.hashing import digest, hashes
 from tieout.types.column import Pair, Side
 from tieout.types.equality import canonical
 
@@ -44,7 +45,23 @@ class Scan:
             self.add(batch)
         return self
 
+    def narrowed(self, pairs: Sequence[Pair]) -> "Scan":
+        """The same rows in the same batches, with only these columns."""
+        if [pair.name for pair in pairs] == self.names:
+            return self
+        narrow = Scan(pairs, self.side)
+        for batch in self.rows:
+            narrow.add_canonical(batch.select(narrow.names))
+        return narrow
 
-def digest_of(pairs: Sequence[Pair], target: Source) -> Digest:
-    scan = Scan(pairs, "target", keep=False)
-    return scan.add_all(target.read(scan.reads)).digest
+    def digest_where(self, chosen: NDArray[np.bool_]) -> Digest:
+        return sum((digest(batch[0]) for batch in picked(self.hashes, chosen)), Digest())
+
+
+def picked(spill: Spill, chosen: NDArray[np.bool_]) -> Iterator[pa.RecordBatch]:
+    """The chosen rows. A batch that has none is not read."""
+    start = 0
+    for index, length in enumerate(spill.lengths):
+        some, start = chosen[start : start + length], start + length
+        if some.any():
+            yield spill[index] if some.all() else spill[index].filter(some)

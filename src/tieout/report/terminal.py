@@ -64,12 +64,13 @@ def rendered_runs(runs: Runs) -> RenderableType:
     for heading in ("", "Part", "Rows", "Time", "Result"):
         table.add_column(heading, justify="right" if heading in ("Rows", "Time") else "left", overflow="fold")
     records = [*runs.earlier, *runs.records]
+    has_days = len({record.day for record in records}) > 1
     for record in records:
         rows = "" if record.rows.source is None else f"{record.rows.source:,}"
         result = _result(record) + (" (in an earlier run)" if record in runs.earlier else "")
         table.add_row(
             mark(record.verdict),
-            inert(record.part or record.target),
+            inert(f"{record.day} " * has_days + (record.part or record.target)),
             rows,
             f"{sum(record.seconds.values()):.1f} s",
             inert(result),
@@ -83,13 +84,14 @@ def rendered_runs(runs: Runs) -> RenderableType:
 
 def _result(record: RunRecord) -> str:
     worst = max(record.checks, key=lambda check: SEVERITY[check.status], default=None)
+    published = f"published: {wording.changes(record.changes)}" if record.changes else "published"
     if record.errors:
         return record.errors[0].message
     if not record.finished_at and record.verdict != "fail":
         return "may have been published" if record.publishing else "under way, or stopped"
     if worst and worst.status != "pass":
-        return ("published; " if record.published else "") + wording.finding(worst)
-    return "published" if record.published else "ties out"
+        return (f"{published}; " if record.published else "") + wording.finding(worst)
+    return published if record.published else "ties out"
 
 
 def _sections(record: RunRecord) -> Iterator[RenderableType]:
@@ -103,7 +105,7 @@ def _sections(record: RunRecord) -> Iterator[RenderableType]:
         yield _listed("Errors", [f"{fault.step}: {fault.message}" for fault in record.errors])
     notes = [f"Mapped on purpose: {count:,} of {name}." for name, count in record.rows.mapped.items()]
     notes += [f"The transform read {wording.counted(record.rows.read, 'row')}."] if record.rows.read is not None else []
-    notes += [f"Covered: {'; '.join(record.covered)}."] if record.covered and record.ties_out else []
+    notes += [f"Covered: {'; '.join(record.covered)}."] if record.covered and (record.ties_out or record.undoes) else []
     notes += [f"Left out: {'; '.join(record.left_out)}."] if record.left_out else []
     yield Group(*(inert(note, "dim") for note in notes), Text(wording.outcome(record), "bold"))
 

@@ -4,42 +4,58 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from typing import NamedTuple
 
 from tieout.engines import connect, is_absent
-from tieout.extract.source import extract
-from tieout.extract.watermark import watermark_name
+from tieout.extract.source import count_rows, extract
+from tieout.model import wording
 from tieout.model.job import TableJob
+from tieout.model.staging import Changes
 from tieout.runner.plan import Plan
 from tieout.runner.recorder import masking
-from tieout.steps.transfer import lay_out
+from tieout.steps.changes import ChangeFinder
+from tieout.steps.layout import lay_out
+from tieout.steps.scope import refuse_removing_unseen_rows
+from tieout.steps.stage import rare_collections
 
 
-def dry_run(plan: Plan) -> Iterator[str]:
-    """SQL, with the plan in its comments."""
+class Preview(NamedTuple):
+    text: str  # SQL, with the plan in its comments
+    changes: Changes | None = None
+
+
+def dry_run(plan: Plan) -> Iterator[Preview]:
     for place, job in enumerate(plan.tables):
-        wait = plan.delay(place)
+        wait, changes = plan.delay(place), None
         lines = [_comment(f"{job.pipeline.mode}: {' → '.join(job.route)}{f', after {wait}' if wait else ''}")]
-        if job.is_one_of_many or not place:  # a later hop's source does not exist yet
-            with masking(bool(job.pipeline.masks)), ExitStack() as stack:
-                lines += _details(job, stack)
-        yield "\n".join([*lines, ""])
+        if not job.first_hop:  # a later hop's source does not exist yet
+            with masking(bool(job.pipeline.masks)), rare_collections(), ExitStack() as stack:
+                details, changes = _details(job, stack)
+            lines += details
+        yield Preview("\n".join([*lines, ""]), changes)
 
 
 def _comment(text: str) -> str:
     return "-- " + " ".join(text.splitlines())
 
 
-def _details(job: TableJob, stack: ExitStack) -> list[str]:
+def _details(job: TableJob, stack: ExitStack) -> tuple[list[str], Changes | None]:
     reading, address = stack.enter_context(closing(connect(job.source_address))), job.target_address
     if job.pipeline.mode == "verify":
-        return list(map(_comment, extract(job, reading, stack).covered))
+        return list(map(_comment, extract(job, reading, stack).covered)), None
     if is_new := is_absent(address):
         address = replace(address, database=f"{stack.enter_context(tempfile.TemporaryDirectory())}/new.db")
-    target = stack.enter_context(closing(connect(address, write=is_new))).target(job.destination)
-    source = extract(job, reading, stack, target.state().watermarks.get(watermark_name(job)))
-    comparison, _, staging = lay_out(job, source.rows, target, source.scope)
-    size = [f"about {source.rows.estimate:,} rows"] if source.rows.estimate else []
-    lines = [_comment("; ".join([*size, *source.covered, f"key: {', '.join(comparison.key) or 'none'}"]))]
+    transfer = lay_out(job, "", reading, stack.enter_context(closing(connect(address, write=is_new))), stack)
+    target, staging, rows, changes = transfer.target, transfer.staging, transfer.source.rows, None
+    if target.change_sets:
+        changes = ChangeFinder(transfer, target.change_sets, stack, read_only=True).find().counts
+        if staging.mode == "replace":
+            refuse_removing_unseen_rows(job, transfer.filter, changes)
+    elif target.is_new_table:
+        changes = Changes(added=count_rows(rows))
+    size = [wording.changes(changes)] if changes else [f"about {rows.estimate:,} rows"] if rows.estimate else []
+    scope = [f"the target's rows where {staging.where}"] if staging.where else []
+    lines = [_comment("; ".join([*size, *transfer.source.covered, *scope, f"key: {', '.join(staging.key) or 'none'}"]))]
     lines += [_comment(f"adds the column {name}") for name in staging.added]
-    lines += [_comment(f"leaves out {what}") for what in comparison.left_out]
-    return lines + ([f"{target.definition(staging.columns, staging.key)};"] if staging.creates else [])
+    lines += [_comment(f"leaves out {what}") for what in transfer.comparison.left_out]
+    return lines + ([f"{target.definition(staging.columns, staging.key)};"] if staging.creates else []), changes

@@ -8,12 +8,12 @@ from time import perf_counter
 from tieout.config.pipeline import Pipeline
 from tieout.engines import connect
 from tieout.engines.capabilities import capabilities
-from tieout.errors import ConfigError, SnapshotLostError, TieoutError
+from tieout.errors import ConfigError, RangesLostError, TieoutError
 from tieout.extract.reshape import Reshaped
 from tieout.extract.source import extract
 from tieout.model.job import TableJob
 from tieout.model.record import STAGE, Fault, RangeResult, Split, StageResult
-from tieout.model.staging import Staging
+from tieout.model.staging import Changes, Staging
 from tieout.model.wording import counted
 from tieout.reconcile.range_totals import add_up
 from tieout.runner.recorder import masking
@@ -47,7 +47,7 @@ def stage_range(run: TableRun, index: int) -> None:
         with masking(bool(run.job.pipeline.masks)):
             staged = stage(replace(run.job, range=plan.ranges[index], snapshot=plan.snapshot), run.record.id)
         result = RangeResult(**vars(staged), seconds={STAGE: round(perf_counter() - started, 3)})
-    except SnapshotLostError:
+    except RangesLostError:
         is_lost = True  # no retry of this range can help, so gathering starts again
     except BaseException as error:
         result = RangeResult(errors=[Fault.of(error, STAGE)])
@@ -67,7 +67,7 @@ def gather(run: TableRun) -> None:
         run.recorder.staged(StageResult())
         if plan.is_lost:
             whole = stage(job, run.record.id)
-            again = "all ranges again, in one new snapshot, as the one that they shared was lost"
+            again = "all ranges again in one pass, as their snapshot was lost or the servers sort the key differently"
             run.keep(replace(whole, covered=[again, *whole.covered]))
         else:
             _refuse_gaps(plan)
@@ -156,7 +156,8 @@ def _added_up(job: TableJob, plan: Split, results: list[RangeResult]) -> StageRe
         left_out.append(f"one snapshot for all {ranges}, which this engine cannot share")
     sql = {name: sql for name, sql in total.sql.items() if name != "target"}  # which has one range's bounds
     staging = _joined(stagings, plan.generation) if stagings else None
-    return replace(total, sql=sql, covered=covered, left_out=left_out, staging=staging)
+    changes = sum((one.changes for one in results if one.changes), Changes()) if stagings else None
+    return replace(total, changes=changes, sql=sql, covered=covered, left_out=left_out, staging=staging)
 
 
 def _joined(stagings: list[Staging], generation: int) -> Staging:
@@ -166,6 +167,7 @@ def _joined(stagings: list[Staging], generation: int) -> Staging:
         stagings[0],
         state=replace(stagings[0].state, generation=generation + 1),
         key=min(staging.key for staging in stagings),
+        key_pairs=min((staging.key_pairs for staging in stagings), key=len),
         null_keys=any(staging.null_keys for staging in stagings),
         tables=tuple(staged for staging in stagings for staged in staging.tables),
     )

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from tieout.errors import TieoutError
-from tieout.model.job import Job, TableJob
+from tieout.errors import ErrorKind, OvertakenError, TieoutError
+from tieout.model.job import Job
 from tieout.model.record import Fault, RunRecord, new_run_id, now
 from tieout.model.runs import Runs
 from tieout.runner.plan import Plan, make_plan
@@ -15,6 +15,7 @@ from tieout.runner.recorder import Origin, Recorder, log
 from tieout.runner.table_run import TableRun, Workspace
 from tieout.steps.publish import discard
 
+ATTEMPTS = 3  # of a run that others keep overtaking
 _NO_ORIGIN = Origin()
 
 
@@ -22,7 +23,7 @@ def run_pipeline(job: Job, workspace: Workspace, again: bool = False, origin: Or
     """Plans, executes, and does what follows publishing. Every error comes back in a record."""
     runs = Runs()
     with _recorded_apart(job, workspace, "tables", runs.records):
-        runs = execute(make_plan(job, None if again else workspace.history), workspace, origin)
+        runs = execute(make_plan(job, None if again or job.repair else workspace.history), workspace, origin)
     if job.pipeline.has_post_publish and not runs.waiting and runs.records[-1].published:
         from tieout.runner.post_publish import post_publish
 
@@ -46,7 +47,8 @@ def execute(plan: Plan, workspace: Workspace | None = None, origin: Origin = _NO
                     time.sleep(max(0, (started + plan.delay(place) - now()).total_seconds()))
                 runs.append(TableRun.start(table, workspace, origin))
                 stage_and_judge(runs[-1])
-            _publish(runs, group[0])
+            with _on_record():
+                publish_or_restage(runs)
         finally:
             records += [_finish(run, is_last=run.job is tables[-1] or not run.job.is_one_of_many) for run in runs]
     return Runs(records, list(plan.earlier), [table.part or "" for table in tables[len(records) :]])
@@ -64,11 +66,17 @@ def stage_and_judge(run: TableRun) -> None:
                 run.check(check)
 
 
-def _publish(runs: Sequence[TableRun], first: TableJob) -> None:
-    if any(run.record.staging for run in runs):
-        with _on_record():
-            is_masked = any(run.job.pipeline.masks for run in runs)
-            publish_checked([run.recorder for run in runs], first.target_address, is_masked)
+def publish_or_restage(runs: Sequence[TableRun], absent: Sequence[str] = (), attempts: int = ATTEMPTS) -> None:
+    """A run that was overtaken has found no mismatch. It is staged and judged again, on what is there now."""
+    is_masked = any(run.job.pipeline.masks for run in runs)
+    for attempt in range(1, attempts + 1):
+        with suppress(*[OvertakenError] * (attempt < attempts)):
+            if any(run.record.staging for run in runs):
+                publish_checked([run.recorder for run in runs], runs[0].job.target_address, is_masked, absent)
+        if attempt == attempts or not any(f.kind is ErrorKind.OVERTAKEN for run in runs for f in run.record.errors):
+            return
+        for run in runs:
+            stage_and_judge(run)
 
 
 def _finish(run: TableRun, is_last: bool) -> RunRecord:

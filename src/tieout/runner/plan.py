@@ -5,16 +5,16 @@ import secrets
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from tieout.config.pipeline import Pipeline, matches
 from tieout.engines import connect, is_absent
+from tieout.engines.checksums import digest_of
 from tieout.errors import ConfigError, TieoutError, suggestion
 from tieout.model.job import Job, TableJob
 from tieout.model.record import RunRecord
-from tieout.reconcile.scan import digest_of
 from tieout.steps.verify import narrowed
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ def _still_stands(table: TableJob, record: RunRecord) -> bool:
     if record.settings_hash != table.settings_hash or not record.staging:
         return False
     with suppress(TieoutError), closing(connect(table.target_address)) as engine:
-        rows = narrowed(engine.source(table.target), record.scope)
+        rows = narrowed(engine.source(replace(table.target, where=record.where)), record.scope)
         return digest_of(record.staging.compared, rows) == record.staging.digest
     return False
 

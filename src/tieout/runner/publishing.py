@@ -9,7 +9,7 @@ from tieout.config.address import Address, is_url, without_secrets
 from tieout.config.connections import Connections
 from tieout.config.pipeline import Guard
 from tieout.config.project import Project
-from tieout.errors import RefusedError, TieoutError
+from tieout.errors import OvertakenError, RefusedError, TieoutError
 from tieout.model.check import GUARD, Check
 from tieout.model.record import PUBLISH, Acceptance, RunRecord
 from tieout.model.staging import Staging
@@ -77,6 +77,10 @@ def _commit(
             publish(target, stagings)
         except RefusedError as refusal:
             _refuse(recorders, refusal, is_masked)
+        except OvertakenError:
+            for recorder in recorders:
+                recorder.end_publishing(published=False)
+            raise
         except Exception:
             if not _went_through(recorders, target, stagings):
                 raise

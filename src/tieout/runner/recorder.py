@@ -54,6 +54,7 @@ def new_record(job: TableJob, origin: Origin) -> RunRecord:
         period=job.period,
         windowed=bool(pipeline.window or pipeline.incremental or pipeline.target.partition),
         required=pipeline.required_steps,
+        repair=job.repair,
         **origin._asdict(),
     )
 
@@ -196,6 +197,10 @@ class Recorder:
 
     def discarded(self) -> None:
         self._set(staging=None)
+
+    def undone(self, by: str) -> None:
+        self._set(undone_by=by)
+        self.save()
 
     def finish(self) -> None:
         """Never raises: the data's fate is settled, and `record` has it."""

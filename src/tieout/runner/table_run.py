@@ -12,11 +12,12 @@ from tieout.config.pipeline import RECONCILE, SqlCheck, suite_step
 from tieout.config.project import Project
 from tieout.engines.scratch import for_sqlalchemy
 from tieout.errors import TieoutError
-from tieout.model.check import Check, judge
+from tieout.model.check import MEASURED, Check, judge
 from tieout.model.job import Job, TableJob
 from tieout.model.record import STAGE, RunRecord, StageResult
 from tieout.runner.publishing import settle
 from tieout.runner.recorder import Origin, Recorder, log, new_record
+from tieout.steps.publish import discard
 from tieout.steps.schema_drift import schema_drift
 from tieout.steps.stage import checked_rows, stage
 
@@ -102,6 +103,7 @@ class TableRun:
 
     def stage(self) -> None:
         with self.first_step(STAGE):
+            discard(self.job.target_address, self.record.staging)  # of a try that was overtaken
             self.keep(stage(self.job, self.record.id))
         pa.default_memory_pool().release_unused()  # Great Expectations is about to need it
 
@@ -115,7 +117,8 @@ class TableRun:
             last = history.last_published(name, record.part)
             warnings = [*schema_drift(staged, history.get(last.id))] if last else []
             earlier = history.summaries(name, record.part, record.started_at - LOOKBACK)
-            warnings += filter(None, [unusual_volume(record, earlier)])
+            own = replace(record, rows=replace(record.rows, source=record.sweep.increment)) if record.sweep else record
+            warnings += filter(None, [None if record.repair else unusual_volume(own, earlier)])
             self.recorder.staged(replace(staged, checks=staged.checks + warnings), self.job.settings_hash)
 
     def reconcile(self) -> list[Check]:
@@ -123,7 +126,9 @@ class TableRun:
         pipeline, record = self.job.pipeline, self.record
         with self.step(RECONCILE):
             if not self.workspace:
-                self.recorder.judged(RECONCILE, checks := list(map(judge, record.checks)))
+                self.recorder.judged(
+                    RECONCILE, checks := [judge(one) if one.name in MEASURED else one for one in record.checks]
+                )
                 return checks
             result = self.workspace.suites.judge(pipeline.reconcile.suite, record)
             self.recorder.judged(RECONCILE, result.checks, data_docs={pipeline.reconcile.suite: result.page})

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.engines import connected
+from tieout.engines.checksums import HASH, hashes
 from tieout.engines.protocols import Source
 from tieout.errors import ConfigError
 from tieout.extract import windows
@@ -18,7 +19,6 @@ from tieout.model.record import now
 from tieout.model.selection import Filter
 from tieout.reconcile.comparison import Comparison
 from tieout.reconcile.differences import Differences
-from tieout.reconcile.hashing import HASH, hashes
 from tieout.reconcile.measure import Reading
 from tieout.reconcile.scan import Scan
 from tieout.types.column import Kind, Side
@@ -40,7 +40,7 @@ def cutoff(job: TableJob, comparison: Comparison) -> list[Filter]:
 
 
 def late_keys(
-    job: TableJob, scope: Sequence[Filter], source: Reading, target: Reading, cut: Sequence[Filter]
+    job: TableJob, where: str | None, scope: Sequence[Filter], source: Reading, target: Reading, cut: Sequence[Filter]
 ) -> pa.Array | None:
     """Hashed keys of differing rows that agree at a second look, or that the source wrote after the cut-off.
 
@@ -53,7 +53,7 @@ def late_keys(
     sleep(job.pipeline.lag.recheck.total_seconds())
     with connected(job.source_address, job.target_address, write=False) as (reading, other), ExitStack() as stack:
         rows = extract(job, reading, stack).rows
-        table: Source = other.source(job.target)
+        table: Source = other.source(replace(job.target, where=where))
         for wanted in scope:
             table = table.within(wanted)
         before = _read_again(comparison, "source", rows, suspects, is_mapped=comparison.key[0] in rows.rules)

@@ -6,13 +6,12 @@ from contextlib import closing
 from tieout.config.address import Address
 from tieout.engines import connect
 from tieout.model.staging import Staging
-from tieout.reconcile.scan import digest_of
 
 
 def publish(target: Address, stagings: Sequence[Staging]) -> None:
     """All of them or none. Raises RefusedError where that would harm the target. Safe to repeat."""
     with closing(connect(target, write=True)) as engine:
-        engine.publish(stagings, digest_of)
+        engine.publish(stagings)
 
 
 def was_published(target: Address, staging: Staging) -> bool:

@@ -31,3 +31,13 @@ def paced(job: TableJob, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Recor
         rows += len(batch)
         if rate:
             time.sleep(max(0, started + rows / rate - time.monotonic()))
+
+
+def counting(
+    job: TableJob, batches: Iterable[pa.RecordBatch], step: str, total: int | None = None
+) -> Iterator[pa.RecordBatch]:
+    rows = 0
+    for batch in batches:
+        yield batch
+        job.progress(step, rows := rows + len(batch), total)
+    job.progress(step, rows, rows)

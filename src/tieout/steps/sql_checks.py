@@ -25,6 +25,12 @@ from tieout.types.tolerance import Status, Tolerance, limit
 Query: TypeAlias = Callable[[str], Answer]
 Judge: TypeAlias = Callable[[str, Query], str | None]  # runs a check's SQL, and says what is wrong
 
+_TABLE = "_tieout_rows"
+_ALIAS = re.compile(
+    r"\s+(?!(where|group|order|having|limit|offset|fetch|window|qualify|for|union|except|intersect|on|using|join|inner"
+    r'|left|right|full|cross|natural)\b)[\w"`\[]',
+    re.IGNORECASE,
+)
 _HARMLESS = re.compile(r"[\w .:+-]*", re.ASCII)
 
 
@@ -43,10 +49,24 @@ def run_sql_check(
     """Gives the result, and the SQL that ran."""
     path = check_file(project, check.name)
     with checked_rows(job, staged) as checked, for_sql(checked) as rows:
-        sql = _rendered(path, {"table": rows.as_table, "source": _source_figures(staged), **job.dates})
+        sql = _rendered(path, {"table": _TABLE, "source": _source_figures(staged), **job.dates})
+        sql = _with_table(sql, rows.as_table)
         fault = judge(sql, rows.query)
     status: Status = "pass" if not fault else "fail" if check.blocking else "warn"
     return Check("sql", status=status, part=check.name, summary=fault or ""), sql
+
+
+def _with_table(sql: str, table: str) -> str:
+    """A check may use `{{ table }}` as it would a name. Where that stands for a subquery, it needs an alias."""
+
+    def fill(found: re.Match[str]) -> str:
+        if not table.startswith("("):
+            return table
+        if sql.startswith(".", found.end()):
+            return _TABLE
+        return table if _ALIAS.match(sql, found.end()) else f"{table} {_TABLE}"
+
+    return re.sub(_TABLE, fill, sql)
 
 
 def _rendered(path: Path, values: Mapping[str, Any]) -> str:

@@ -3,10 +3,12 @@
 import gc
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 
 from tieout.engines import connect, connected
 from tieout.engines.capabilities import capabilities
 from tieout.engines.protocols import Source
+from tieout.engines.scratch import table_expression
 from tieout.errors import ConfigError
 from tieout.model.job import TableJob
 from tieout.model.record import StageResult
@@ -38,6 +40,16 @@ def stage(job: TableJob, run_id: str) -> StageResult:
         return stage_transfer(job, run_id, reading, other, stack) if moves else verify(job, reading, other, stack)
 
 
+def table_name(job: TableJob, staged: StageResult) -> str | None:
+    """The checked rows for another tool's SQL. A change set gets a table, as a subquery is no name."""
+    if staged.staging and staged.staging.change_sets:
+        with closing(connect(job.target_address, write=True)) as engine:
+            table = engine.target(staged.staging.destination).change_sets
+            return table.materialized(staged.staging) if table else None
+    with checked_rows(job, staged) as rows:
+        return table_expression(rows)
+
+
 @contextmanager
 def checked_rows(job: TableJob, staged: StageResult) -> Iterator[Source]:
     """The rows that SQL checks and content suites look at, read-only: staging, or in `verify` the target itself."""
@@ -45,4 +57,4 @@ def checked_rows(job: TableJob, staged: StageResult) -> Iterator[Source]:
         if staged.staging:
             yield engine.target(staged.staging.destination).staged(staged.staging)
         else:
-            yield narrowed(engine.source(job.target), staged.scope)
+            yield narrowed(engine.source(replace(job.target, where=staged.where)), staged.scope)

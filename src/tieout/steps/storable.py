@@ -14,7 +14,7 @@ from tieout.types.column import Kind, Pair
 
 
 def rejected(comparison: Comparison, copied: Sequence[Pair], error: UnstorableError) -> Check:
-    row = {pair.name: error.row[pair.target.name] for pair in copied}
+    row = {pair.name: error.row[pair.target.name] for pair in copied if pair.target.name in error.row}
     pair = next((pair for pair in copied if pair.target.name == error.column), None)
     if not pair:
         said = "" if comparison.masked else f": {error.reason}"
@@ -55,7 +55,8 @@ def against_constraints(
 
 
 def _which(comparison: Comparison, row: Mapping[str, str | None]) -> str:
-    return f"the row where {described(comparison, {name: row[name] for name in comparison.key or list(row)[:4]})}"
+    names = [name for name in comparison.key or list(row)[:4] if name in row]
+    return f"the row where {described(comparison, {name: row[name] for name in names})}"
 
 
 def _failed(column: str | None, summary: str, example: str) -> Check:

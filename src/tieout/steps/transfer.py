@@ -1,112 +1,190 @@
-"""Staging a transfer: load the rows where no reader looks, read them back, and measure both sides."""
+"""Staging a transfer: load rows where no reader looks, read them back, and measure the table as it would be."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
 from dataclasses import replace
+from datetime import datetime
+
+import pyarrow as pa
 
 from tieout.engines.batches import converted
-from tieout.engines.new_columns import new_columns, with_kinds
-from tieout.engines.protocols import Engine, Source, Target
-from tieout.errors import ConfigError, TieoutError, UnstorableError
-from tieout.extract.source import extract, in_the_target
-from tieout.extract.watermark import next_watermarks, watermark_name
+from tieout.engines.checksums import digest_of
+from tieout.engines.protocols import ChangeSetTarget, Engine
+from tieout.errors import RangesLostError, TieoutError, UnstorableError
+from tieout.model import wording
+from tieout.model.check import Check
 from tieout.model.job import TableJob
-from tieout.model.record import StageResult, now
-from tieout.model.selection import Filter
-from tieout.model.staging import Staging, TargetState
-from tieout.reconcile.comparison import Comparison, plan_comparison
+from tieout.model.record import StageResult, Sweep, now
+from tieout.model.staging import Changes, StagedTable, Staging
+from tieout.reconcile.change_set import Collected
 from tieout.reconcile.measure import Reading, measure
+from tieout.reconcile.scan import picked
 from tieout.steps import storable
-from tieout.steps.moved_rows import against_other_days
-from tieout.steps.reading import paced, read_side
+from tieout.steps.change_tables import with_change_set
+from tieout.steps.changes import ChangeFinder, Found
+from tieout.steps.layout import Transfer, lay_out
+from tieout.steps.reading import counting, paced, read_side
+from tieout.steps.scope import refuse_removing_unseen_rows
 from tieout.steps.threads import Stop, ahead, together
-from tieout.types.column import Column, Pair, match
 
 
 def stage_transfer(job: TableJob, run_id: str, reading: Engine, writing: Engine, stack: ExitStack) -> StageResult:
-    target, started_at = writing.target(job.destination), now()
-    state = target.state()
-    if behind := reading.reads_from(job.source, target):
-        raise ConfigError(f"The target is the source itself: the source reads {behind}. Name another table.")
-    source = extract(job, reading, stack, state.watermarks.get(watermark_name(job)))
-    comparison, copied, staging = lay_out(job, source.rows, target, source.scope)
+    started_at, transfer = now(), lay_out(job, run_id, reading, writing, stack)
+    source, target, comparison, staging = transfer.source, transfer.target, transfer.comparison, transfer.staging
     sql = {"create": target.definition(staging.columns, staging.key)} if staging.creates else {}
-    before = Reading.of(comparison, "source", source.rows)
-    rows = paced(job, source.rows.read([pair.name for pair in copied]))
+    loaded: list[str] = []
     try:
-        with ahead(converted(copied, before.passing(rows, "Copying", job.progress, source.rows.estimate))) as batches:
-            staged = target.load(staging, batches)
-    except UnstorableError as error:
-        checks = [*comparison.schema, storable.rejected(comparison, copied, error)]
-        left_out = ["every other check, as the rows could not be staged"]
-        return source.added_to(
-            StageResult(key=comparison.key, scope=staging.scope, sql=sql, checks=checks, left_out=left_out)
+        if target.change_sets:
+            found, before = _stage_changes(ChangeFinder(transfer, target.change_sets, stack, tables=loaded))
+        else:
+            found, before = _stage_whole(transfer, loaded)
+        found = _with_bookmark(transfer, found, before, started_at)
+    except Exception as error:
+        with suppress(TieoutError):  # the next publish drops them too
+            target.discard(replace(staging, tables=tuple(StagedTable(name, staging.digest) for name in loaded)))
+        if not isinstance(error, UnstorableError):
+            raise
+        checks = [*comparison.schema, storable.rejected(comparison, transfer.copied, error)]
+        found = StageResult(
+            key=comparison.key, checks=checks, left_out=["every other check, as the rows could not be staged"]
         )
-    staging = replace(staging, tables=(staged,))
-    with discarded_on_error(target, staging):
-        after, stop = Reading.of(comparison, "target", target.staged(staging)), Stop()
-        together(stop, before.ask_engine, lambda: read_side(job, after, "Reading back", stop, before.scan.digest.rows))
-        found = source.added_to(measure(before, after, needs_unique_key=staging.mode == "merge"))
-        checks = [*found.checks, *storable.against_constraints(comparison, target, staging, after, found)]
-        staging = replace(
-            staging,
-            state=TargetState(state.generation + 1, run_id, next_watermarks(job, started_at, state, before)),
-            key=() if storable.repeats_key(found) else staging.key,
-            null_keys=any(storable.has_nulls(found, name) for name in comparison.key),
-            tables=(replace(staged, digest=after.scan.digest),),
-        )
-        checks += against_other_days(job, reading, before, target, staging, stack)
-    return replace(found, scope=staging.scope, sql=found.sql | sql, checks=checks, staging=staging)
-
-
-@contextmanager
-def discarded_on_error(target: Target, staging: Staging) -> Iterator[None]:
-    try:
-        yield
-    except Exception:
-        with suppress(TieoutError):  # the next publish drops it too
-            target.discard(staging)
-        raise
-
-
-def lay_out(
-    job: TableJob, source: Source, target: Target, scope: Sequence[Filter]
-) -> tuple[Comparison, list[Pair], Staging]:
-    """What is compared, what is copied, and the staging that is to hold it."""
-    pipeline = job.pipeline
-    assert pipeline.mode != "verify"
-    if source.identity and source.identity == target.identity:
-        raise ConfigError("The target is the source itself. Name another table.")
-
-    settings = job.reconciliation([*source.columns, *(target.columns or ())])
-
-    def plan_for(columns: Sequence[Column]) -> Comparison:
-        key = pipeline.key and (*pipeline.key, *filter(None, [pipeline.target.partition]))
-        return plan_comparison(source.columns, columns, key, (source.key, target.key), settings, job.period.zone)
-
-    if target.columns is None:
-        columns = added = new_columns(
-            source, source.columns, target, plan_for(source.columns).key, pipeline.target.types
-        )
-    else:
-        present = {pair.name for pair in match(source.columns, target.columns)}
-        absent = [column for column in source.columns if column.name not in present and pipeline.target.add_columns]
-        added = new_columns(source, absent, target, (), pipeline.target.types) if absent else ()
-        columns = (*with_kinds(target.columns, source.columns), *added)
-    comparison, copied = plan_for(columns), match(source.columns, columns)
-    if pipeline.mode == "merge" and not comparison.key:
-        raise ConfigError("A merge needs a key, and neither table has a primary key. Name one.")
-    staging = Staging(
-        job.destination,
-        pipeline.mode,
-        TargetState(),
-        creates=target.columns is None,
-        columns=tuple(pair.target for pair in copied),
-        added=() if target.columns is None else tuple(column.name for column in added),
-        compared=comparison.pairs,
-        key=tuple(comparison.pair(name).target.name for name in comparison.key),
-        scope=in_the_target(comparison, columns, scope) if pipeline.mode == "replace" else (),
-        allow=pipeline.allow,
-        never_shrink=pipeline.limits.never_shrink,
+    covered = (
+        [f"the target's rows where {' '.join(staging.where.split())}"] if staging.where and not staging.creates else []
     )
-    return comparison, copied, staging
+    found = replace(found, scope=staging.scope, where=staging.where, sql=sql, covered=covered + found.covered)
+    return source.added_to(found)
+
+
+def _stage_whole(transfer: Transfer, loaded: list[str]) -> tuple[StageResult, Reading]:
+    """For a new table, and for a target that can only be overwritten."""
+    job, rows, target, staging = transfer.job, transfer.source.rows, transfer.target, transfer.staging
+    before = Reading.of(transfer.comparison, "source", rows)
+    batches = paced(job, rows.read([pair.name for pair in transfer.copied]))
+    with ahead(converted(transfer.copied, before.passing(batches, "Copying", job.progress, rows.estimate))) as ready:
+        staged = target.load(staging, ready)
+    loaded.append(staged.name)
+    after, stop = Reading.of(transfer.comparison, "target", target.staged(replace(staging, tables=(staged,)))), Stop()
+    together(stop, before.ask_engine, lambda: read_side(job, after, "Reading back", stop, before.scan.digest.rows))
+    found = measure(before, after, needs_unique_key=staging.mode == "merge")
+    staging = replace(
+        staging,
+        key=() if storable.repeats_key(found) else staging.key,
+        null_keys=any(storable.has_nulls(found, name) for name in transfer.comparison.key),
+        tables=(replace(staged, digest=after.scan.digest),),
+    )
+    checks = [*found.checks, *storable.against_constraints(transfer.comparison, target, staging, after, found)]
+    changes = Changes(added=staging.digest.rows) if target.is_new_table else None
+    return replace(found, checks=checks, changes=changes, staging=staging), before
+
+
+def _stage_changes(finder: ChangeFinder) -> tuple[StageResult, Reading]:
+    """For an existing table: only the rows that differ are staged."""
+    transfer, table, found = finder.transfer, finder.table, finder.find()
+    job, comparison, target, staging = transfer.job, transfer.comparison, transfer.target, finder.staging
+    if staging.mode == "replace":
+        refuse_removing_unseen_rows(job, transfer.filter, found.counts)
+    before = Reading(comparison, "source", transfer.source.rows, finder.wanted.scan.narrowed(comparison.pairs))
+    staged = _load(finder, found, _spelled_for_target(transfer, found.diff.writes))
+    stored, after_scan, to_write = table.read_table(staged.name, staging.columns), before.scan, found.diff.to_write
+    read_back, stop = [], Stop()
+    together(stop, before.ask_engine, lambda: read_back.append(digest_of(finder.pairs, stored)))
+    if read_back[0] != finder.wanted.scan.digest_where(to_write):
+        # Storing changed some values. The change set is that of the rows as stored, some of which the target may have.
+        as_stored = Collected(finder.pairs, "target", [column.name for column in staging.columns])
+        for batch in picked(finder.wanted.scan.rows, ~to_write):
+            as_stored.keep(batch)
+        again = finder.against(as_stored.add_all(stored.read(as_stored.names)))
+        if again.counts != found.counts:
+            table.drop_tables([staged.name])
+            staged = _load(finder, again, again.diff.writes)
+        found, to_write, after_scan = again, again.diff.to_write, as_stored.scan.narrowed(comparison.pairs)
+    staged = with_change_set(table, staging, staged, finder.current, found, after_scan.digest_where(to_write))
+    finder.tables += staged.names
+    assert staged.change_set
+    displaces = found.diff.updated[0 if staging.window else finder.in_scope :].any()
+    change_set = replace(staged.change_set, keys=finder.keys, mark=finder.mark, displaces=bool(displaces))
+    staging = replace(staging, tables=(replace(staged, change_set=change_set),))
+    after = Reading(comparison, "target", target.staged(staging), after_scan)
+    after.aggregated = after.profile()
+    measured = measure(before, after, needs_unique_key=staging.mode == "merge")
+    checks = [*measured.checks, *_against_the_target(finder, table, found, staging)]
+    if found.counts.added + found.counts.updated:
+        checks += storable.against_constraints(comparison, target, staging, after, measured)
+    sweep = Sweep(0, 0, False, finder.deleted)
+    return replace(measured, checks=checks, changes=found.counts, staging=staging, sweep=sweep), before
+
+
+def _spelled_for_target(transfer: Transfer, writes: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    width = len(transfer.copied)
+    for batch in writes:
+        for rows in converted(transfer.copied, [batch.select(range(width))]):
+            names = [*rows.schema.names, *batch.schema.names[width:]]
+            yield pa.record_batch([*rows.columns, *batch.columns[width:]], names)
+
+
+def _load(finder: ChangeFinder, found: Found, batches: Iterable[pa.RecordBatch]) -> StagedTable:
+    transfer, total = finder.transfer, found.counts.added + found.counts.updated
+    with ahead(counting(transfer.job, batches, "Staging", total)) as ready:
+        staged = transfer.target.load(finder.staging, ready)
+    finder.tables.append(staged.name)
+    return staged
+
+
+def _against_the_target(
+    finder: ChangeFinder, table: ChangeSetTarget, found: Found, staging: Staging
+) -> Iterator[Check]:
+    """What would put a row outside this run's scope, or beside another with its key."""
+    counts, key, is_partial = found.counts, ", ".join(staging.key), bool(staging.scope or staging.where)
+    if is_partial and (strays := table.strays(staging)):
+        advice = "Set target.where to the source's condition in the target's terms"
+        yield _unstorable(None, f"{wording.counted(strays, 'row')} would lie outside the run's scope there. {advice}")
+    elif finder.transfer.job.range and table.strays(replace(staging, scope=finder.with_range.scope)):
+        raise RangesLostError("the two servers sort the key differently")
+    if counts.added and (is_partial or staging.mode == "merge") and (taken := table.taken_keys(staging)):
+        yield _unstorable(
+            key,
+            f"the target's primary key, under its collation, gives {wording.counted(taken, 'new row')} the key of a "
+            "row outside this run. If they are other rows, widen that key. If they are the same, use 'mode: merge'",
+        )
+    if repeated := finder.repeated_in_target(found):
+        yield _unstorable(key, f"the target repeats a key of this merge, in {wording.counted(repeated, 'more row')}")
+    if staging.added and (is_partial or staging.mode == "merge") and not finder.transfer.source.bookmark:
+        for name in staging.added:
+            yield Check("schema", name, doubts=1, summary="added, and NULL in any rows outside this run")
+
+
+def _unstorable(column: str | None, summary: str) -> Check:
+    return Check("storable", column, faults=1, summary=summary)
+
+
+def _with_bookmark(transfer: Transfer, found: StageResult, source: Reading, started_at: datetime) -> StageResult:
+    """For an incremental run: where the next one starts, and what this one swept."""
+    job, bookmark, piece, rows = transfer.job, transfer.source.bookmark, transfer.source.sweep, found.rows.source or 0
+    deleted = found.sweep.deleted if found.sweep else None
+    if not (bookmark and found.staging and job.pipeline.incremental):
+        return replace(found, sweep=None)
+    bookmark, sweep, checks = bookmark.advanced(job, started_at, source), None, list(found.checks)
+    covered, left_out = list(found.covered), list(found.left_out)
+    if piece:
+        bookmark = (bookmark if piece.bounds else replace(bookmark, sweep_began_at="")).swept(
+            started_at, piece.bounds.high if piece.bounds else None
+        )
+        began, ended = (
+            datetime.fromisoformat(at) if at else None for at in (bookmark.round_began_at, bookmark.round_ended_at)
+        )
+        increment = rows if piece.increment is None else piece.increment
+        sweep = Sweep(rows if piece.rows is None else piece.rows, increment, piece.is_whole, deleted, began, ended)
+        covered.append(wording.sweep(sweep))
+    else:
+        why = "is switched off" if not job.pipeline.incremental.sweep else "cannot pass through a query or a transform"
+        left_out.append(f"older rows, as the sweep {why}")
+    if deleted and not job.pipeline.incremental.remove_deleted:
+        kept = (
+            f"{wording.counted(deleted, 'row')} that only the target has, which incremental.remove_deleted would remove"
+        )
+        left_out.append(kept)
+        checks += [Check("sweep", status="warn", summary=f"kept {kept}")] if job.repair else []
+    elif piece and deleted is None and not found.staging.creates:
+        left_out.append("rows deleted at the source, which this slice or filter cannot tell from others")
+    staging = replace(found.staging, state=replace(found.staging.state, watermarks=bookmark.stored(job)))
+    return replace(found, staging=staging, sweep=sweep, checks=checks, covered=covered, left_out=left_out)

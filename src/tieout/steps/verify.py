@@ -15,6 +15,7 @@ from tieout.reconcile.comparison import plan_comparison, refuse_odd_columns
 from tieout.reconcile.measure import Reading, columns_to_read, measure
 from tieout.steps import lag
 from tieout.steps.reading import read_side
+from tieout.steps.scope import target_filter
 from tieout.steps.threads import Stop, together
 
 
@@ -23,7 +24,8 @@ def narrowed(table: Source, filters: Sequence[Filter]) -> Source:
 
 
 def verify(job: TableJob, reading: Engine, other: Engine, stack: ExitStack) -> StageResult:
-    pipeline, source, whole = job.pipeline, extract(job, reading, stack), other.source(job.target)
+    pipeline, source, where = job.pipeline, extract(job, reading, stack), target_filter(job, other).where
+    whole = other.source(replace(job.target, where=where))
     refuse_odd_columns(whole.columns, job.route[1])
     columns, keys = source.rows.columns, (source.rows.key, whole.key)
     settings = job.reconciliation([*columns, *whole.columns])
@@ -43,11 +45,11 @@ def verify(job: TableJob, reading: Engine, other: Engine, stack: ExitStack) -> S
     late = 0
     if pipeline.lag and before.scan.digest != after.scan.digest:
         stack.close()  # the second look needs new snapshots
-        if (keys_late := lag.late_keys(job, scope, before, after, cutoff)) is None:
+        if (keys_late := lag.late_keys(job, where, scope, before, after, cutoff)) is None:
             left_out.append(f"a second look, as over {lag.MAX_SUSPECTS:,} rows differ")
         elif late := len(keys_late):
             left_out.append(f"{counted(late, 'row')} that a second look found to be late, not lost")
             before, after = lag.without(before, keys_late), lag.without(after, keys_late)
     found = measure(before, after)
     found = replace(found, rows=replace(found.rows, late=late), left_out=left_out + found.left_out)
-    return source.added_to(replace(found, scope=scope, sql={"target": target.sql or ""}))
+    return source.added_to(replace(found, scope=scope, where=where, sql={"target": target.sql or ""}))

@@ -57,7 +57,13 @@ class Column:
 
     @property
     def ignores_case(self) -> bool:
-        return self.declared == "citext" or (self.collation or "").endswith("_ci")
+        return self.declared == "citext" or "_ci" in (self.collation or "").lower()
+
+    @property
+    def has_plain_order(self) -> bool:
+        """Ranges of it can be given by their bounds."""
+        is_ordered = self.kind in {*MOMENTS, Kind.INTEGER, Kind.DECIMAL, Kind.TEXT, Kind.UUID}
+        return is_ordered and not self.declared.startswith(("enum", "set", "bit"))
 
     @property
     def signed_bits(self) -> int:
@@ -75,6 +81,10 @@ class Pair:
     @property
     def name(self) -> str:
         return self.source.name
+
+    @property
+    def ignores_case(self) -> bool:
+        return self.source.ignores_case and self.target.ignores_case
 
     def on(self, side: Side) -> Column:
         return self.source if side == "source" else self.target

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Literal
 from unittest.mock import patch
@@ -94,7 +95,7 @@ def _run(job: TableJob, workspace: Workspace | None = None) -> RunRecord:
 
 
 def _copy(job: TableJob, url: str) -> RunRecord:
-    target = TargetSettings(connection=url, table=CLEAN, partition=job.pipeline.target.partition)
+    target = TargetSettings(connection=url, table=CLEAN, undo=timedelta(0), partition=job.pipeline.target.partition)
     strict = Reconciliation(mask=job.pipeline.reconcile.mask)
     changes = {"target": target, "mode": "replace", "reconcile": strict, "lag": None}
     record = _run(replace(job, pipeline=job.pipeline.model_copy(update=changes)))

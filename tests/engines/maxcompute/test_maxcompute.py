@@ -117,28 +117,32 @@ def test_what_happens_after_the_checks_is_noticed(database, project, monkeypatch
     origin, publish = database("duckdb", DAYS), TableTarget.publish
     published(tieout.copy(origin.url, "t", project.url, "t", where="id = 1"))
 
-    def meddled(target, staging, digest_of):
+    def meddled(target, staging):
         if guard == "altered":
             project.tables[staging.table].parts[None][0][0] = 99
         else:
-            project.tables["tieout_control"].parts["t"] = [[2, "another", True]]
-        publish(target, staging, digest_of)
+            project.tables["tieout_control"].parts["t"] = [[staging.state.generation, "another", True]]
+        publish(target, staging)
 
     monkeypatch.setattr(TableTarget, "publish", meddled)
-    assert failed(tieout.copy(origin.url, "t", project.url, "t")) == {("guard", guard)}
+    if guard == "altered":
+        assert failed(tieout.copy(origin.url, "t", project.url, "t")) == {("guard", guard)}
+    else:
+        with pytest.raises(TieoutError, match="Overtaken: run another"):
+            tieout.copy(origin.url, "t", project.url, "t")
     assert ids(project) == [1]
 
 
 def test_publishing_can_be_resumed_and_repeated(database, project, monkeypatch):
     publish = TableTarget.publish
 
-    def three_times(target, staging, digest_of):
+    def three_times(target, staging):
         project.failing = "INSERT OVERWRITE"
         with pytest.raises(TieoutError, match=r"Denied to \*\*\*"):
-            publish(target, staging, digest_of)
+            publish(target, staging)
         project.failing = None
         for _ in range(2):
-            publish(TableTarget(target._project, staging.destination), staging, digest_of)
+            publish(TableTarget(target._project, staging.destination), staging)
 
     monkeypatch.setattr(TableTarget, "publish", three_times)
     published(tieout.copy(database("duckdb", DAYS).url, "t", project.url, "t"))

@@ -15,7 +15,7 @@ from sqlglot import exp
 NOTHING = QueryResult([], [])
 _CATALOG = """
 create schema dbo; create schema sys;
-create macro db_name() as 'erp'; create macro switchoffset(moment, zone) as moment;
+create macro hashbytes(algorithm, bytes) as unhex(sha256(bytes)); create macro db_name() as 'erp'; create macro switchoffset(moment, zone) as moment;
 create table sys.databases as select 'erp' as name, 1 as snapshot_isolation_state;
 create table sys.schemas as select 1 as schema_id, 'dbo' as name;
 create table sys.objects(object_id int, name text, schema_id int, type text, is_ms_shipped int);
@@ -26,7 +26,7 @@ create table sys.partitions(object_id int, index_id int, "rows" int);
 create view sys.indexes as select object_id, 1 as index_id, 1 as is_primary_key from sys.objects;
 create view sys.index_columns as select object_id, 1 as index_id, column_id, key_ordinal from sys.columns;
 create table sys.foreign_keys(object_id int, name text, parent_object_id int, referenced_object_id int,
-  delete_referential_action_desc text, is_disabled int default 0);
+  delete_referential_action_desc text, is_disabled int default 0, update_referential_action_desc text);
 create table sys.foreign_key_columns(constraint_object_id int, constraint_column_id int, parent_object_id int,
   parent_column_id int, referenced_object_id int, referenced_column_id int);
 create macro object_id(full_name) as (select object_id from sys.objects where '[dbo].[' || name || ']' = full_name);

@@ -31,7 +31,10 @@ def test_a_table_is_created_replaced_merged_and_read_back(database, sql_server):
     query = "select * exclude (moment), epoch(moment) from t order by id"
     assert home.rows(query) == origin.rows(query)
     assert sql_server.sql("select generation from dbo._tieout_control") == [(3,)]
-    assert sql_server.sql("select name from sys.objects order by 1") == [("_tieout_control",), ("t",)]
+    assert sql_server.sql("select name from sys.objects where name not like '%undo%' order by 1") == [
+        ("_tieout_control",),
+        ("t",),
+    ]
     assert sent(sql_server, "SUM(CONVERT(decimal(38, 3), [amount]))")
     assert not sent(sql_server, "it's"), "values travel as a parameter"
 
@@ -69,7 +72,7 @@ def test_a_new_column_is_added_and_null_keys_merge(database, sql_server):
     sql_server.sql("create table dbo.t(id int); insert into dbo.t values (null)")
     origin = database("duckdb", 'create table t(id int, "a]b" int); insert into t values (1, 1), (null, 2)')
     adding = {"add_columns": True}
-    published(tieout.copy(origin.url, "t", sql_server.url, "t", "id", "merge", target_settings=adding))
+    assert tieout.copy(origin.url, "t", sql_server.url, "t", "id", "merge", target_settings=adding).published
     assert sorted(sql_server.sql("select [a]]b] from dbo.t")) == [(1,), (2,)]
 
 
@@ -77,7 +80,7 @@ def test_a_replace_that_would_cascade_is_refused(database, sql_server):
     sql_server.sql(
         "create table dbo.t(id int, day date, primary key (id)); insert into dbo.t values (7, null);"
         "create table dbo.child(parent int); insert into dbo.child values (7);"
-        "insert into sys.foreign_keys values (99, 'fk', 4, 1, 'CASCADE', 0);"
+        "insert into sys.foreign_keys values (99, 'fk', 4, 1, 'CASCADE', 0, '');"
         "insert into sys.foreign_key_columns values (99, 1, 4, 5, 1, 2)"
     )
     origin = database("duckdb", DAYS)

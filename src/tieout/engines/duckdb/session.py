@@ -15,7 +15,7 @@ from tieout.config.address import Address
 from tieout.engines.batches import text_batch
 from tieout.engines.duckdb import types
 from tieout.engines.sql.embedded import database_path, file_identity
-from tieout.engines.sql.session import Answer, Reference, Session, Table, TableName, lock_seconds
+from tieout.engines.sql.session import Answer, Reference, RowId, Session, Table, TableName, lock_seconds
 from tieout.engines.sql.timeouts import Watchdog
 from tieout.errors import ConfigError, ErrorKind, RejectedError, TieoutError, TransientError
 from tieout.model.selection import Figure
@@ -174,11 +174,18 @@ class DuckDbSession(Session):
     def references(self, table: Table) -> list[Reference]:
         return Reference.from_links(
             self.execute(
-                "SELECT schema_name, table_name, constraint_index, '', unnest(constraint_column_names), "
+                "SELECT schema_name, table_name, constraint_index, '', '', unnest(constraint_column_names), "
                 "unnest(referenced_column_names) FROM duckdb_constraints() "
                 f"WHERE constraint_type = 'FOREIGN KEY' AND referenced_table = {self.literal(table.name.name)}"
             )
         )
+
+    def keyless_id(self, table: Table) -> RowId:
+        name = self.qualified(table.name)
+        if any(column.name.lower() == "rowid" for column in table.columns):  # which hides the real one
+            cells = ", ".join(f"{name}.{self.quote(column.name)}::VARCHAR" for column in table.columns)
+            return RowId((types.column("hash", "VARCHAR"),), (f"sha256(to_json([{cells}]))",), is_unique=False)
+        return RowId((types.column("rowid", "BIGINT"),), (f"{name}.rowid",))
 
     def plan(self, columns: Sequence[Column], key: Sequence[str]) -> tuple[Column, ...]:
         return tuple(types.column(column.name, types.type_for(column)) for column in columns)

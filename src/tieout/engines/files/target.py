@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from tieout.config.files import FileWriting
 from tieout.engines import guards
+from tieout.engines.checksums import digest_of
 from tieout.engines.files import columns as file_columns
 from tieout.engines.files import formats, manifest
 from tieout.engines.files.manifest import Entry, Layout, Manifest
@@ -19,10 +20,10 @@ from tieout.engines.files.parquet import stored_as
 from tieout.engines.files.rows import RowSource
 from tieout.engines.files.splitting import split
 from tieout.engines.files.store import File, Store, content_hash
-from tieout.engines.protocols import DigestOf, Target
+from tieout.engines.protocols import Target
 from tieout.engines.spill import scratch_file
 from tieout.engines.sql import staging_names
-from tieout.errors import ConfigError, RefusedError, TieoutError
+from tieout.errors import ConfigError, OvertakenError, RefusedError, TieoutError
 from tieout.model.staging import Digest, StagedTable, Staging, TargetState
 from tieout.types.column import Column, Kind, require
 
@@ -102,11 +103,11 @@ class FileTarget(Target):
     def collision(self, staging: Staging) -> None:
         """A file has no key of its own."""
 
-    def publish(self, staging: Staging, digest_of: DigestOf) -> None:
+    def publish(self, staging: Staging) -> None:
         with self.output.locked(staging.state.run_id or "") as keep_lock:
             if not guards.is_published(staging, self.state()):
                 listing, names = self._listing(staging)
-                self._refuse_if_touched(staging, listing, names, digest_of)
+                self._refuse_if_touched(staging, listing, names)
                 new = replace(listing, key=() if staging.null_keys else staging.key, position=staging.state)
                 self.output.replace(new, names, staging, self.settings, keep_lock)
         with suppress(TieoutError):  # the files are published, and the next run tidies up
@@ -145,17 +146,17 @@ class FileTarget(Target):
     def _listing(self, staging: Staging) -> tuple[Manifest, list[str]]:
         (staged,) = staging.tables
         if not (listing := manifest.read(self.store, f"{self._work}/{staged.name}/{_LISTING}", Manifest)):
-            raise RefusedError("outdated", "its staged files are gone. Run again")
+            raise OvertakenError("its staged files are gone")
         return listing, [f"{self._work}/{staged.name}/{number}" for number in range(len(listing.files))]
 
-    def _refuse_if_touched(self, staging: Staging, listing: Manifest, names: list[str], digest_of: DigestOf) -> None:
+    def _refuse_if_touched(self, staging: Staging, listing: Manifest, names: list[str]) -> None:
         """The same bytes are the same rows, so untouched files are not parsed again."""
         (staged,) = staging.tables
         is_sealed = self.store.fingerprint(f"{self._work}/{staged.name}/{_LISTING}") == staged.seal
         if is_sealed and all(map(partial(manifest.is_intact, self.store), names, listing.files)):
             return
         with suppress(ConfigError):
-            guards.refuse_altered(staging, digest_of(staging.compared, self.staged(staging)))
+            guards.refuse_altered(staging.digest, digest_of(staging.compared, self.staged(staging)))
         raise RefusedError("altered", "the staged files were changed after the checks. Run again")
 
     def _drop(self, chosen: Callable[[str], bool]) -> None:

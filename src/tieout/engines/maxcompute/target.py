@@ -9,12 +9,13 @@ from typing import Any
 import pyarrow as pa
 
 from tieout.engines import guards
+from tieout.engines.checksums import digest_of
 from tieout.engines.maxcompute import types
 from tieout.engines.maxcompute.project import PREFIX, MaxComputeProject, quote
 from tieout.engines.maxcompute.source import TableSource
-from tieout.engines.protocols import DigestOf, Target
+from tieout.engines.protocols import Target
 from tieout.engines.sql import staging_names
-from tieout.errors import ConfigError, RefusedError, TieoutError, UnstorableError
+from tieout.errors import ConfigError, OvertakenError, TieoutError, UnstorableError
 from tieout.model.staging import Destination, Digest, StagedTable, Staging, TargetState
 from tieout.types.column import Column
 
@@ -113,20 +114,20 @@ class TableTarget(Target):
     def staged(self, staging: Staging) -> TableSource:
         (staged,) = staging.tables
         if not (table := self._project.table(staged.name)):
-            raise RefusedError("outdated", "its staging table is gone. Run again")
+            raise OvertakenError("its staging table is gone")
         return TableSource.of(self._project, table)
 
     def collision(self, staging: Staging) -> None:
         """An ordinary table has no key."""
 
-    def publish(self, staging: Staging, digest_of: DigestOf) -> None:
+    def publish(self, staging: Staging) -> None:
         current, finished = self._control.read()
         is_resumed = guards.is_published(staging, current)
         if not (is_resumed and finished):
             if staging.creates != (self._present is None) and not is_resumed:
-                raise RefusedError("outdated", "the target was created or dropped after this run began. Run again")
+                raise OvertakenError("the target was created or dropped after this run began")
             guards.refuse_shrinking(staging, self._covered(staging))
-            guards.refuse_altered(staging, digest_of(staging.compared, self.staged(staging)))
+            guards.refuse_altered(staging.digest, digest_of(staging.compared, self.staged(staging)))
             # No transaction spans two tables. The generation is taken first, so a run that starts later is refused.
             guards.is_published(staging, self.state())
             self._control.write(staging.state, finished=False)

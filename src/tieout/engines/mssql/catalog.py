@@ -16,7 +16,8 @@ KEY = """SELECT c.name FROM sys.indexes i WITH (NOLOCK)
 JOIN sys.index_columns k WITH (NOLOCK) ON k.object_id = i.object_id AND k.index_id = i.index_id
 JOIN sys.columns c WITH (NOLOCK) ON c.object_id = k.object_id AND c.column_id = k.column_id
 WHERE i.object_id = {} AND i.is_primary_key = 1 AND k.key_ordinal > 0 ORDER BY k.key_ordinal"""
-REFERENCES = f"""SELECT s.name, o.name, f.name, f.delete_referential_action_desc, c.name, r.name
+REFERENCES = f"""SELECT s.name, o.name, f.name, f.delete_referential_action_desc,
+  f.update_referential_action_desc, c.name, r.name
 FROM {_OBJECTS} JOIN sys.foreign_keys f WITH (NOLOCK) ON f.parent_object_id = o.object_id
 JOIN sys.foreign_key_columns k WITH (NOLOCK) ON k.constraint_object_id = f.object_id
 JOIN sys.columns c WITH (NOLOCK) ON c.object_id = k.parent_object_id AND c.column_id = k.parent_column_id

@@ -11,7 +11,7 @@ import pyarrow as pa
 from tieout.config.address import Address
 from tieout.engines.batches import fetched
 from tieout.engines.mssql import catalog, driver, rows, types
-from tieout.engines.sql.session import Answer, Reference, Session, Table, TableName, lock_seconds
+from tieout.engines.sql.session import STAGED, Answer, Reference, RowId, Session, Table, TableName, lock_seconds
 from tieout.errors import ConfigError, TieoutError
 from tieout.model.selection import Figure
 from tieout.types.column import Column, Kind
@@ -134,8 +134,8 @@ class SqlServerSession(Session):
         # datetime moves in steps of 1/300 s: its .003 is not the .003 of any other type.
         return f"CONVERT(datetime, {typed})" if types.base_type(column.declared) == "datetime" else typed
 
-    def insert_from(self, target: str, staged: str, names: Sequence[str], where: str) -> list[str]:
-        inserts = super().insert_from(target, staged, names, where)
+    def insert_from(self, target: str, names: Sequence[str], query: str) -> list[str]:
+        inserts = super().insert_from(target, names, query)
         if self._identities.get(target) not in names:
             return inserts
         return [f"SET IDENTITY_INSERT {target} ON", *inserts, f"SET IDENTITY_INSERT {target} OFF"]
@@ -145,9 +145,21 @@ class SqlServerSession(Session):
         changed = [name for name in names if name != self._identities.get(target)]
         return super().update_from(target, staged, changed, match) if changed else "SELECT 1"
 
-    def among(self, target: str, names: Sequence[str], staged: str, where: str) -> str:
-        same = " AND ".join(f"{target}.{name} = s.{name}" for name in names)
-        return f"EXISTS (SELECT 1 FROM {staged} s WHERE {where} AND {same})"
+    def among(self, own: Sequence[str], theirs: Sequence[str], staged: str, where: str = "1 = 1") -> str:
+        same = " AND ".join(f"{mine} = {other}" for mine, other in zip(own, theirs, strict=True))
+        return f"EXISTS (SELECT 1 FROM {staged} {STAGED} WHERE {where} AND {same})"
+
+    def nth(self, query: str, skipped: int) -> str:
+        return f"{query} OFFSET {skipped} ROWS FETCH NEXT 1 ROWS ONLY"
+
+    def keyless_id(self, table: Table) -> RowId:
+        """A heap's own row id is undocumented, so a hash of all the row's values stands in."""
+        hashed = ", ".join(
+            f"COALESCE(CONVERT(varchar(64), HASHBYTES('SHA2_256', CONVERT(varbinary(max), {cell})), 2), '-')"
+            for cell in (self.as_text(c, f"{self.qualified(table.name)}.{self.quote(c.name)}") for c in table.columns)
+        )
+        expression = f"CONVERT(varbinary(32), HASHBYTES('SHA2_256', CONCAT(CONVERT(varchar(max), '-'), {hashed})))"
+        return RowId((types.column("hash", "varbinary(32)"),), (expression,), is_unique=False)
 
     def lock(self, table: TableName) -> None:
         self.execute(f"SELECT TOP (1) 1 FROM {self.qualified(table)} WITH (TABLOCKX, HOLDLOCK)")

@@ -14,7 +14,7 @@ from tieout.config.address import Address
 from tieout.engines.batches import fetched
 from tieout.engines.mysql import rows, types
 from tieout.engines.mysql.wire import Wire
-from tieout.engines.sql.session import Answer, Reference, Session, Table, TableName, lock_seconds, staged_alias
+from tieout.engines.sql.session import STAGED, Answer, Reference, RowId, Session, Table, TableName, lock_seconds
 from tieout.error_codes import mysql_kind
 from tieout.errors import ConfigError, ErrorKind, RejectedError, TieoutError, TransientError, error_of_kind
 from tieout.model.selection import Figure
@@ -28,7 +28,7 @@ FROM information_schema.tables t LEFT JOIN information_schema.engines e ON e.eng
 _COLUMNS = """SELECT column_name, column_type, collation_name, is_nullable, coalesce(column_default, 'NULL'), extra
 FROM information_schema.columns WHERE {} ORDER BY ordinal_position"""
 _KEY = "SELECT column_name FROM information_schema.statistics WHERE {} AND index_name = 'PRIMARY' ORDER BY seq_in_index"
-_REFERENCES = """SELECT k.table_schema, k.table_name, k.constraint_name, r.delete_rule,
+_REFERENCES = """SELECT k.table_schema, k.table_name, k.constraint_name, r.delete_rule, r.update_rule,
   column_name, referenced_column_name
 FROM information_schema.referential_constraints r JOIN information_schema.key_column_usage k
   ON k.constraint_schema = r.constraint_schema AND k.constraint_name = r.constraint_name AND k.table_name = r.table_name
@@ -191,12 +191,18 @@ class MySqlSession(Session):
         return f"x{self.literal(text)}" if column.kind is Kind.BINARY else super().value(column, text)
 
     def update_from(self, target: str, staged: str, names: Sequence[str], match: str) -> str:
-        s = staged_alias(target)
-        changes = ", ".join(f"{target}.{name} = {s}.{name}" for name in names)
-        return f"UPDATE {target} JOIN {staged} {s} ON {match} SET {changes}"
+        changes = ", ".join(f"{target}.{name} = {STAGED}.{name}" for name in names)
+        return f"UPDATE {target} JOIN {staged} {STAGED} ON {match} SET {changes}"
 
-    def verbatim(self, name: str) -> str:
-        return f"CAST({name} AS BINARY)"
+    def keyless_id(self, table: Table) -> RowId:
+        """InnoDB hides its own row id, so a hash of all the row's values stands in."""
+        cells = (self.as_text(c, f"{self.qualified(table.name)}.{self.quote(c.name)}") for c in table.columns)
+        hashed = ", ".join(f"coalesce(sha2(CAST({cell} AS BINARY), 256), '-')" for cell in cells)
+        expression = f"unhex(sha2(concat({hashed}), 256))"
+        return RowId((types.column("hash", "varbinary(32)"),), (expression,), is_unique=False)
+
+    def sparing_children(self, delete: str) -> list[str]:
+        return ["SET foreign_key_checks = 0", delete, "SET foreign_key_checks = 1"]
 
     def delete_where(self, target: str, condition: str) -> str:
         # Only this form turns a subquery into a join.

@@ -9,7 +9,7 @@ from datetime import timedelta
 
 from tieout.engines.postgres.session import PostgresSession
 from tieout.engines.sql.engine import SqlEngine
-from tieout.errors import SnapshotLostError, TieoutError, TransientError
+from tieout.errors import RangesLostError, TieoutError, TransientError
 
 
 class PostgresEngine(SqlEngine):
@@ -38,7 +38,7 @@ class PostgresEngine(SqlEngine):
             raise
         except TieoutError:
             label = self.session.address.label
-            raise SnapshotLostError(f"{label}: the snapshot that the ranges share is gone.") from None
+            raise RangesLostError(f"{label}: the snapshot that the ranges share is gone.") from None
 
     def release_snapshots(self, run_ids: Sequence[str]) -> None:
         holders = ", ".join(map(self._holder, run_ids))

@@ -1,5 +1,6 @@
 """A connection to PostgreSQL."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -9,9 +10,18 @@ import psycopg
 import pyarrow as pa
 
 from tieout.config.address import Address
-from tieout.engines.postgres import sequences, spellings, types
+from tieout.engines.postgres import sequences, types
 from tieout.engines.postgres.copy import copy_in, copy_out
-from tieout.engines.sql.session import CONNECT_SECONDS, Answer, Reference, Session, Table, TableName, lock_seconds
+from tieout.engines.sql.session import (
+    CONNECT_SECONDS,
+    Answer,
+    Reference,
+    RowId,
+    Session,
+    Table,
+    TableName,
+    lock_seconds,
+)
 from tieout.engines.sql.timeouts import SocketHandle
 from tieout.error_codes import postgres_kind
 from tieout.errors import ConfigError, ErrorKind, RejectedError, TieoutError, TransientError, error_of_kind
@@ -45,11 +55,18 @@ _COLUMNS = """SELECT attname, NOT attnotnull, atthasdef OR attidentity <> '', at
   attidentity = 'a',  CASE WHEN attcollation <> typcollation THEN attcollation::regcollation::text END
 FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = {} AND attnum > 0 AND NOT attisdropped"""
 _REFERENCES = """SELECT nspname, relname, conname, CASE WHEN confdeltype IN ('c', 'n', 'd') THEN 'CASCADE' ELSE '' END,
-  own.attname, other.attname
+  CASE WHEN confupdtype IN ('c', 'n', 'd') THEN 'CASCADE' ELSE '' END, own.attname, other.attname
 FROM pg_constraint JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = c.relnamespace,
   unnest(conkey, confkey) link(own, other), pg_attribute own, pg_attribute other
 WHERE contype = 'f' AND confrelid = to_regclass({}) AND (own.attrelid, own.attnum) = (conrelid, link.own)
   AND (other.attrelid, other.attnum) = (confrelid, link.other) ORDER BY 1, 2, 3"""
+_REWRITTEN = """WITH RECURSIVE own(oid) AS (
+  SELECT to_regclass(name)::oid FROM unnest(ARRAY[{}]) name
+  UNION SELECT inhrelid FROM pg_inherits JOIN own ON inhparent = own.oid)
+SELECT relid::regclass::text, n_tup_upd + n_tup_del FROM pg_stat_xact_user_tables
+WHERE n_tup_upd + n_tup_del > 0 AND relid NOT IN (TABLE own) AND NOT starts_with(relname, '_tieout_')"""
+_GRANTEES = """SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+FROM pg_class, aclexplode(relacl) WHERE oid = to_regclass({}) AND grantee <> relowner"""
 _SEAL = """SELECT count(*), count(*) FILTER (WHERE NOT t.xmin = (SELECT xmin FROM pg_class WHERE oid = {oid})),
   (SELECT string_agg(xmin::text, ',' ORDER BY attnum) FROM pg_attribute WHERE attrelid = {oid})
 FROM {table} t"""
@@ -188,13 +205,44 @@ class PostgresSession(Session):
     def inherited(self, table: Table) -> str | None:
         oid = f"to_regclass({self.literal(self.qualified(table.name))})"
         has_heirs = self.execute(f"SELECT relhassubclass AND relkind = 'r' FROM pg_class WHERE oid = {oid}")[0][0]
-        return f"tableoid <> {oid}" if has_heirs else None
+        return f"{self.qualified(table.name)}.tableoid <> {oid}" if has_heirs else None
 
-    def adopt_keys(self, target: str, staged: str, key: Sequence[Pair]) -> list[str]:
-        return spellings.adopt_keys(self, target, staged, key)
+    def comparable(self, key: Pair, cell: str) -> str:
+        """A key that another tool stored as text may be padded, or be a UUID in capitals."""
+        if key.target.kind is not Kind.TEXT or key.target.padded:
+            return cell
+        if key.source.kind is Kind.UUID:
+            return f"lower(replace({cell}, '-', ''))"
+        return f"rtrim({cell})" if key.source.padded else cell
 
-    def verbatim(self, name: str) -> str:
-        return f"{name}::text"
+    def keyless_id(self, table: Table) -> RowId:
+        place = (Column("tableoid", Kind.OTHER, "oid"), Column("ctid", Kind.OTHER, "tid"))
+        return RowId(place, tuple(f"{self.qualified(table.name)}.{column.name}" for column in place))
+
+    def mark(self) -> str:
+        """The oldest transaction that is still open. Every row version carries the one that wrote it."""
+        return str(self.execute("SELECT txid_snapshot_xmin(txid_current_snapshot())")[0][0])
+
+    def written_since(self, target: str, mark: str) -> str:
+        return f"age({target}.xmin) <= age('{int(mark) % 2**32}'::xid)"
+
+    def rewritten_rows(self, own: Sequence[Table]) -> Counter[str]:
+        names = ", ".join(self.literal(self.qualified(table.name)) for table in own)
+        return Counter({row[0]: row[1] for row in self.execute(_REWRITTEN.format(names))})
+
+    def make_private(self, table: TableName) -> None:
+        name = self.qualified(table)
+        if grantees := ", ".join(role for (role,) in self.execute(_GRANTEES.format(self.literal(name)))):
+            self.execute(f"REVOKE ALL ON {name} FROM {grantees}")
+
+    def accepts(self, query: str) -> bool:
+        """An error would end the snapshot."""
+        if self._connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE:
+            return super().accepts(query)
+        self.execute("SAVEPOINT attempt")
+        is_accepted = super().accepts(query)
+        self.execute("ROLLBACK TO attempt", "RELEASE attempt")
+        return is_accepted
 
     def plan(self, columns: Sequence[Column], key: Sequence[str]) -> tuple[Column, ...]:
         for column in columns:

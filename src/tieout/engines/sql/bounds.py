@@ -6,19 +6,29 @@ from itertools import pairwise
 from tieout.engines.sql.source import SqlSource
 from tieout.errors import ConfigError
 from tieout.model.selection import ROW_COUNT, Figure, Filter
-from tieout.types.column import MOMENTS, Column, Kind
+from tieout.types.column import Column, Kind
 
-_ORDERED = MOMENTS | {Kind.INTEGER, Kind.DECIMAL, Kind.TEXT, Kind.UUID}
 _SORTED_WHOLE = 64  # characters that fit in the default max_sort_length, whatever the collation
 
 
 def ranges(table: SqlSource, column: Column, count: int) -> list[Filter]:
     """Every row is in exactly one, whatever the collation: the engine that sorted the bounds also applies them."""
-    if column.kind not in _ORDERED or column.declared.startswith(("enum", "set", "bit")):
+    if not column.has_plain_order:
         raise ConfigError(f"split: '{column.name}' is {column.declared}, which has no plain order.")
     cuts = _even_steps(table, column, count) if column.kind is Kind.INTEGER else _quantiles(table, column, count)
     bounds = [None, *dict.fromkeys(cuts), None]
     return [Filter(column.name, low, high, nulls=low is None) for low, high in pairwise(bounds)]
+
+
+def slice_end(table: SqlSource, column: Column, start: str | None, rows: int) -> str | None:
+    """Always beyond `start`, however many rows have that value."""
+    session, name = table.session, table.session.ordered(column)
+    beyond = f"{name} IS NOT NULL" if start is None else f"{name} > {session.value(column, start)}"
+    first = session.nth(
+        f"SELECT {name} AS cut FROM {table.as_table} t WHERE {beyond} ORDER BY {name}", rows - bool(start)
+    )
+    found = SqlSource(session, f"({first}) AS found", (replace(column, name="cut"),)).read(["cut"])
+    return next(iter([cell for batch in found for cell in batch[0].to_pylist()]), None)
 
 
 def _even_steps(table: SqlSource, column: Column, count: int) -> list[str]:

@@ -1,22 +1,23 @@
-"""The control table, which holds each target's generation and watermarks beside the data."""
+"""What a target remembers beside its data: its generation and watermarks, and a log of its recent publishes."""
 
 import json
+import time
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import msgspec
 
 from tieout.engines.sql.session import Session, TableName
-from tieout.engines.sql.staging_names import PREFIX
+from tieout.engines.sql.staging_names import KEEP_SECONDS, PREFIX
 from tieout.errors import RejectedError, TieoutError
-from tieout.model.staging import TargetState
+from tieout.model.staging import Publication, Staging, TargetState
 from tieout.types.column import Column, Kind
 
-NAME = f"{PREFIX}control"
-_COLUMNS = (
-    Column("target", Kind.TEXT, size=300),
-    Column("generation", Kind.INTEGER, size=64),
-    Column("run_id", Kind.TEXT, size=100),
-    Column("watermarks", Kind.TEXT, size=4000),
-)
+NAME, LOG = f"{PREFIX}control", f"{PREFIX}undo_log"
+_TARGET, _GENERATION = Column("target", Kind.TEXT, size=300), Column("generation", Kind.INTEGER, size=64)
+_COLUMNS = (_TARGET, _GENERATION, Column("run_id", Kind.TEXT, size=100), Column("watermarks", Kind.TEXT, size=4000))
+_LOG_COLUMNS = (_TARGET, _GENERATION, Column("kept_until", Kind.INTEGER, size=64), Column("publication", Kind.TEXT))
 
 
 @dataclass(frozen=True)
@@ -25,43 +26,71 @@ class Control:
     schema: str | None
     target: str
 
-    @property
-    def _table(self) -> str:
-        return self.session.qualified(TableName(self.schema, NAME))
+    def read(self) -> TargetState:
+        return self._row() if self.exists(NAME) else TargetState()
+
+    def prepare(self) -> None:
+        """Outside the publishing transaction, so that there is a row to lock inside it."""
+        self._create(NAME, _COLUMNS, ["target"])
+        self._create(LOG, _LOG_COLUMNS, ["target", "generation"])
+        if not self.session.count(f"{self._table(NAME)} WHERE {self._mine}"):
+            row = f"{self.session.literal(self.target)}, 0, NULL, '{{}}'"
+            with suppress(RejectedError):  # another run added it in the same moment
+                self.session.execute(f"INSERT INTO {self._table(NAME)} VALUES ({row})")
+
+    def lock(self) -> None:
+        self.session.execute(f"UPDATE {self._table(NAME)} SET generation = generation WHERE {self._mine}")
+
+    def write(self, staging: Staging, before: TargetState, undo_table: str | None = None) -> None:
+        """Takes the next generation, under the lock. An undo brings all the watermarks, and any other run its own."""
+        session, generation, now = self.session, before.generation + 1, time.time()
+        watermarks = ({} if staging.undoes else before.watermarks) | staging.state.watermarks
+        watermarks = {name: mark for name, mark in watermarks.items() if mark}
+        run_id, marks = map(session.literal, (staging.state.run_id or "", json.dumps(watermarks)))
+        logged = replace(staging, destination=replace(staging.destination, connection="", file=None))
+        entry = msgspec.json.encode(
+            Publication(generation, logged, before.watermarks, now + staging.undo_seconds, undo_table)
+        )
+        row = f"{session.literal(self.target)}, {generation}, {int(now + max(staging.undo_seconds, KEEP_SECONDS))}"
+        session.execute(
+            f"UPDATE {self._table(NAME)} SET generation = {generation}, run_id = {run_id}, watermarks = {marks} "
+            f"WHERE {self._mine}",
+            f"DELETE FROM {self._table(LOG)} WHERE {self._mine} "
+            f"AND (kept_until < {int(now)} OR generation >= {generation})",
+            f"INSERT INTO {self._table(LOG)} VALUES ({row}, {session.literal(entry.decode())})",
+        )
+
+    def publications(self, first: int, last: int) -> list[Publication]:
+        """Those of these generations that the log still has."""
+        if first > last or not self.exists(LOG):
+            return []
+        chosen = f"{self._mine} AND generation BETWEEN {first} AND {last}"
+        rows = self.session.execute(f"SELECT publication FROM {self._table(LOG)} WHERE {chosen}")
+        return [msgspec.json.decode(entry, type=Publication) for (entry,) in rows]
+
+    def exists(self, name: str) -> bool:
+        return name in self.session.table_names(self.schema)
 
     @property
     def _mine(self) -> str:
         return f"target = {self.session.literal(self.target)}"
 
-    def read(self) -> TargetState:
-        return (self.exists() and self._row()) or TargetState()
+    def _table(self, name: str) -> str:
+        return self.session.qualified(TableName(self.schema, name))
 
-    def prepare(self) -> None:
-        """Outside the publishing transaction, so that there is a row to lock inside it."""
-        session = self.session
-        if not self.exists():
-            columns = ", ".join(map(session.column_definition, session.plan(_COLUMNS, ["target"])))
+    def _create(self, name: str, columns: Sequence[Column], key: Sequence[str]) -> None:
+        if not self.exists(name):
             try:
-                session.execute(f"CREATE TABLE {self._table} ({columns}, PRIMARY KEY (target)){session.table_options}")
+                self.session.execute(
+                    self.session.create(TableName(self.schema, name), self.session.plan(columns, key), key)
+                )
             except TieoutError:
-                if not self.exists():  # or else another run made it in the same moment
+                if not self.exists(name):  # or else another run made it in the same moment
                     raise
-        if not self._row():
-            with suppress(RejectedError):
-                session.execute(f"INSERT INTO {self._table} VALUES ({session.literal(self.target)}, 0, NULL, '{{}}')")
 
-    def lock(self) -> TargetState:
-        self.session.execute(f"UPDATE {self._table} SET generation = generation WHERE {self._mine}")
-        return self._row() or TargetState()
-
-    def write(self, state: TargetState) -> None:
-        run_id, watermarks = map(self.session.literal, (state.run_id or "", json.dumps(state.watermarks)))
-        changes = f"generation = {state.generation}, run_id = {run_id}, watermarks = {watermarks}"
-        self.session.execute(f"UPDATE {self._table} SET {changes} WHERE {self._mine}")
-
-    def exists(self) -> bool:
-        return NAME in self.session.table_names(self.schema)
-
-    def _row(self) -> TargetState | None:
-        rows = self.session.execute(f"SELECT generation, run_id, watermarks FROM {self._table} WHERE {self._mine}")
-        return next((TargetState(int(number), run_id, json.loads(marks)) for number, run_id, marks in rows), None)
+    def _row(self) -> TargetState:
+        asked = f"SELECT generation, run_id, watermarks FROM {self._table(NAME)} WHERE {self._mine}"
+        found = (
+            TargetState(int(number), run_id, json.loads(marks)) for number, run_id, marks in self.session.execute(asked)
+        )
+        return next(found, TargetState())

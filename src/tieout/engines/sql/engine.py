@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tieout.engines.protocols import DigestOf, Engine, Source, Target
+from tieout.engines.protocols import Engine, Source, Target
 from tieout.engines.sql import bounds, linked
 from tieout.engines.sql.session import Session, Table, TableName
 from tieout.engines.sql.source import SqlSource
@@ -50,6 +50,14 @@ class SqlEngine(Engine):
     def columns(self, selection: Selection) -> tuple[Column, ...]:
         return self.session.describe_query(f"SELECT * FROM {self.relation(selection)}")
 
+    def can_filter(self, selection: Selection) -> bool:
+        self._begin()
+        return self.session.accepts(f"SELECT * FROM {self.relation(selection)} WHERE (\n{selection.where}\n)")
+
+    def slice_end(self, table: Source, column: Column, start: str | None, rows: int) -> str | None:
+        assert isinstance(table, SqlSource)
+        return bounds.slice_end(table, column, start, rows)
+
     def reads_from(self, selection: Selection, target: Target) -> str | None:
         if not (isinstance(target, SqlTarget) and target.identity and target.session.engine == self.session.engine):
             return None
@@ -60,8 +68,8 @@ class SqlEngine(Engine):
     def linked_groups(self, tables: Sequence[str]) -> list[list[int]]:
         return linked.groups(self.session, tables)
 
-    def publish(self, stagings: Sequence[Staging], digest_of: DigestOf) -> None:
-        publish([(self.target(staging.destination), staging) for staging in stagings], digest_of)
+    def publish(self, stagings: Sequence[Staging]) -> None:
+        publish([(self.target(staging.destination), staging) for staging in stagings])
 
     def reader(self) -> Engine:
         return SqlEngine(self.session.reader(), write=True)

@@ -1,201 +1,159 @@
-"""The statements that bring staged rows into an existing table. They run inside the publishing transaction."""
+"""The statements that apply a change set to its table. They run inside the publishing transaction."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import cached_property
-from typing import TypeAlias
+from dataclasses import replace
 
-from tieout.engines import guards
 from tieout.engines.sql import hierarchy
-from tieout.engines.sql.session import Session, Table, TableName, staged_alias
-from tieout.engines.sql.source import SqlSource, condition
+from tieout.engines.sql.change_set import CHANGE, ChangeSetSql
+from tieout.engines.sql.session import STAGED, Reference, TableName
 from tieout.engines.sql.staging_names import PREFIX
-from tieout.errors import RefusedError, TieoutError
-from tieout.model.staging import Staging
-from tieout.types.column import Kind
+from tieout.errors import RefusedError
+from tieout.types.column import Column, Kind
 
-# Which parts of a key are NULL. Matching one pattern at a time keeps plain `=`, and so indexes and hash joins.
-NullPattern: TypeAlias = Sequence[bool]
-_CHILD = f"{PREFIX}child"  # an alias that no target can have as its name
+_CHILD, _OLD = f"{PREFIX}child", f"{PREFIX}old"  # aliases that no target can have as its name
 _USUAL_DEPTH = 20  # of a hierarchy. Where one statement can take the rest, a longer chain is left to it
 
 
+def cascade(harm: str) -> RefusedError:
+    return RefusedError("cascade", f"publishing would {harm}. If that is meant, allow 'cascade'")
+
+
 class Rewrite:
-    def __init__(self, session: Session, table: Table, staged: SqlSource, staging: Staging) -> None:
-        self.session, self.table, self.staging = session, table, staging
-        self.target, self.staged = session.qualified(table.name), staged.as_table
-        self.alias = staged_alias(self.target)
-        self.names = [session.quote(column.name) for column in staging.columns if not column.generated]
-        self.key = [session.quote(name) for name in staging.key]
-        self.scope = " AND ".join(condition(session, table.columns, part) for part in staging.scope) or "1 = 1"
-        self.key_pairs = [pair for name in staging.key for pair in staging.compared if pair.target.name == name]
-        self.references = session.references(table)
-        self.to_itself = [reference for reference in self.references if reference.table == table.name]
-
-    def prepare(self, staged: TableName) -> None:
-        if self.session.indexes_staging and self.references and self.key and self.staging.mode == "replace":
-            index = self.session.quote(f"{staged.name}_key")
-            with suppress(TieoutError):  # it only saves time, and a retry has made it already
-                self.session.execute(
-                    f"CREATE INDEX {index} ON {self.session.qualified(staged)} ({', '.join(self.key)})"
-                )
-
-    def adopt_keys(self, staged: TableName) -> None:
-        if self.key_pairs and (self._in_place or self.staging.scope):
-            self.session.execute(*self.session.adopt_keys(self.target, self.session.qualified(staged), self.key_pairs))
+    def __init__(self, sql: ChangeSetSql, undo_table: str) -> None:
+        self.sql, self.session, self.staging, self.target = sql, sql.session, sql.staging, sql.target
+        self.undo_name, self.undo_table = TableName(sql.area.schema, undo_table), sql.area.qualified(undo_table)
+        self.writable = [column for column in sql.table.columns if not column.generated]
+        self.names = self._quoted([column for column in sql.staging.columns if not column.generated])
+        self.references = self.session.references(sql.table)
+        self.to_itself = [reference for reference in self.references if reference.table == sql.table.name]
+        self.is_removing = sql.counts.removed > 0
+        self.reinserts = False  # updates rows by deleting them and putting them back
 
     @property
-    def _in_place(self) -> bool:
-        """Rows that other tables point at are changed, never deleted and put back."""
-        return self.staging.mode == "merge" or bool(self.references and self.key)
+    def needs_old_rows(self) -> bool:
+        counts = self.sql.counts
+        is_wanted = self.staging.undo_seconds or self.sql.has_twins or self.reinserts
+        return bool(is_wanted and counts.added + counts.updated + counts.removed)
 
-    def clear(self) -> None:
-        if self.staging.mode == "replace":
-            guards.refuse_shrinking(self.staging, self._count(f"{self.target} WHERE {self.scope}"))
-        if not self._in_place:
-            self._delete(self.scope)
-            for pattern in self._patterns if self.staging.scope and self.key else ():
-                self._delete(self._is_staged(pattern, exactly=True))  # old copies of rows that moved into the window
+    def create_undo_table(self) -> None:
+        ids = [
+            replace(column, name=name) for column, name in zip(self.sql.row_id.columns, self.sql.id_names, strict=True)
+        ]
+        change = self.session.plan([Column(CHANGE, Kind.TEXT, size=10)], ())
+        self.session.execute(self.session.create(self.undo_name, [*self.sql.table.columns, *ids, *change]))
+        self.session.make_private(self.undo_name)
 
-    def fill(self) -> None:
-        if self._in_place:
-            self._upsert()
-        else:
-            self._insert("1 = 1")
+    def save_old_rows(self) -> None:
+        """Keeps each row that is about to change, and enough of each new row to find it again."""
+        sql, columns = self.sql, self.sql.table.columns
+        into = f"INSERT INTO {self.undo_table}"
+        if self.is_removing:
+            self.session.execute(f"{into} {sql.numbered_removals(columns)}")
+        if sql.has_twins:  # one id cannot remove some of its rows, so all go and the others come back
+            self.remove()
+            names = self._quoted(self.writable)
+            self._insert(names, f"SELECT {', '.join(names)} FROM {self.undo_table} WHERE {CHANGE} = 'kept'")
+        if sql.counts.updated:
+            cells = f"{sql.cells(columns)}, {', '.join(sql.row_id.expressions)}, 'updated'"
+            self.session.execute(f"{into} SELECT {cells} FROM {self.target} WHERE {sql.is_updated}")
+        found_by = ", ".join(self._quoted([pair.target for pair in self.staging.key_pairs or self.staging.compared]))
+        self.session.execute(f"{into} ({found_by}, {CHANGE}) SELECT {found_by}, 'new' FROM {sql.staged} {STAGED}")
 
-    def prune(self) -> None:
-        if self._gone:
-            self._delete(self._gone)
-
-    def prune_leaves(self) -> None:
-        """In a table that points at itself, the old rows that can go before any other has changed."""
-        if self._gone:
-            self._delete_leaves(self._gone)
-
-    @cached_property
-    def _gone(self) -> str | None:
-        """True of the rows that a replace in place must remove."""
-        if not self._in_place or self.staging.mode != "replace":
-            return None
-        staged = f"{self.staged} {self.alias}"
-        absent = (f"NOT EXISTS (SELECT 1 FROM {staged} WHERE {self._match(p)})" for p in self._patterns)
-        return " AND ".join([self.scope, *absent])
-
-    def written(self) -> list[SqlSource]:
-        """The rows of the target that now stand for the staged ones."""
-        if self.staging.mode == "merge":
-            return [self._rows(self._is_staged(pattern)) for pattern in self._patterns]
-        return [self._rows(self.scope)]
-
-    def displaces(self) -> bool:
-        """Whether rows outside the scope have staged keys."""
-        outside = f"{self.target} WHERE CASE WHEN {self.scope} THEN 0 ELSE 1 END = 1"
-        return any(self._count(f"{outside} AND {self._is_staged(pattern)}") for pattern in self._patterns)
-
-    def _upsert(self) -> None:
+    def write(self) -> None:
         # An update frees unique values for new rows, unless it may have to point at one of them.
-        for step in (self._insert_new, self._update) if self.to_itself else (self._update, self._insert_new):
-            for pattern in self._patterns:
-                step(pattern)
+        for step in (self._add, self._update) if self.to_itself else (self._update, self._add):
+            step()
 
-    def _update(self, pattern: NullPattern) -> None:
-        quote = self.session.quote
+    def remove(self) -> None:
+        if self.is_removing:
+            self.remove_leaves()
+            self._delete(self.sql.is_removed)
+            self.is_removing = False
+
+    def remove_leaves(self) -> None:
+        """In a table that points at itself, the rows that can go before any other has changed."""
+        if self.is_removing and self.to_itself:
+            leaves = f"{self.sql.is_removed} AND {hierarchy.has_no_children(self.session, self.to_itself)}"
+            self._repeat(f"{self.target} WHERE {leaves}", lambda: self._delete(leaves))
+
+    def _update(self) -> None:
+        if not self.sql.counts.updated:
+            return None
+        if self.reinserts:
+            return self._reinsert()
         # Where both sides ignore case, 'Oak' is the row that was 'oak', and its key has changed too.
-        kept = {quote(p.target.name) for p in self.key_pairs if not (p.source.ignores_case and p.target.ignores_case)}
-        kept |= {quote(column.name) for column in self.table.columns if column.fixed}
-        if values := [name for name in self.names if name not in kept]:
-            self.session.execute(self.session.update_from(self.target, self.staged, values, self._match(pattern)))
+        kept = {pair.target.name for pair in self.staging.key_pairs if not pair.ignores_case}
+        kept |= {column.name for column in self.sql.table.columns if column.fixed or column.generated}
+        chosen = self.staging.updates or [column.name for column in self.staging.columns]
+        if names := [name for name in chosen if name not in kept]:
+            for reference in self.references if "cascade" not in self.staging.allow else ():
+                if reference.on_update and (moving := set(reference.referenced) & set(names)):
+                    self._refuse_children(reference, self._changes_any(sorted(moving)))
+            quoted = list(map(self.session.quote, names))
+            self.session.execute(self.session.update_from(self.target, self.sql.staged, quoted, self.sql.same_id()))
+        return None
 
-    def _insert_new(self, pattern: NullPattern) -> None:
-        alike = self._has(f"{self.alias}.", pattern)
-        new = f"{alike} AND NOT EXISTS (SELECT 1 FROM {self.target} WHERE {self._match(pattern)})"
-        if self.to_itself and self.session.checks_each_row:
-            ready = f"{new} AND {hierarchy.has_parents(self.session, self.to_itself, self.alias)}"
-            self._repeat(f"{self.staged} {self.alias} WHERE {ready}", lambda: self._insert(ready))
-        self._insert(new)
+    def _reinsert(self) -> None:
+        """Engines test unique values row by row, so an update cannot swap two. Own columns come back too."""
+        copied = self.staging.updates or [column.name for column in self.staging.columns]
+        cells = (f"{STAGED if c.name in copied else _OLD}.{self.session.quote(c.name)}" for c in self.writable)
+        same = " AND ".join(f"{STAGED}.{name} = {_OLD}.{name}" for name in self.sql.id_names)
+        joined = f"{self.sql.staged} {STAGED} JOIN {self.undo_table} {_OLD} ON {same} WHERE {CHANGE} = 'updated'"
+        self.session.execute(
+            *self.session.sparing_children(self.session.delete_where(self.target, self.sql.is_updated))
+        )
+        self._insert(self._quoted(self.writable), f"SELECT {', '.join(cells)} FROM {joined}")
+
+    def _add(self) -> None:
+        if not self.sql.counts.added:
+            return
+        new = f"{self.sql.staged} {STAGED} WHERE {STAGED}.{self.sql.id_names[0]} IS NULL"
+        select = f"SELECT {', '.join(self.names)} FROM "
+        referenced = list(map(self.session.quote, self.to_itself[0].referenced)) if self.to_itself else []
+        if referenced and self.session.checks_each_row and set(referenced) <= set(self.names):
+            same = " AND ".join(f"{self.target}.{name} = {STAGED}.{name}" for name in referenced)
+            new += f" AND NOT EXISTS (SELECT 1 FROM {self.target} WHERE {same})"
+            ready = f"{new} AND {hierarchy.has_parents(self.session, self.to_itself, STAGED)}"
+            self._repeat(ready, lambda: self._insert(self.names, select + ready))
+        self._insert(self.names, select + new)
 
     def _repeat(self, rows: str, step: Callable[[], object]) -> None:
         """Takes a hierarchy one level at a time. A trigger could undo a step, so there are no more steps than rows."""
-        most = self._count(self.target) + self.staging.digest.rows if self.session.checks_each_row else _USUAL_DEPTH
-        for _ in range(most):
-            if not self._count(rows):
+        counts = self.sql.counts
+        for _ in range(counts.added + counts.removed if self.session.checks_each_row else _USUAL_DEPTH):
+            if not self.session.count(rows):
                 return
             step()
 
-    def _insert(self, where: str) -> None:
-        self.session.execute(*self.session.insert_from(self.target, self.staged, self.names, where))
+    def _insert(self, names: Sequence[str], query: str) -> None:
+        self.session.execute(*self.session.insert_from(self.target, names, query))
 
     def _delete(self, where: str) -> None:
-        if self.to_itself:
-            self._delete_leaves(where)
-        self._delete_at_once(where)
-
-    def _delete_leaves(self, where: str) -> None:
-        leaves = f"{where} AND {hierarchy.has_no_children(self.session, self.to_itself)}"
-        self._repeat(f"{self.target} WHERE {leaves}", lambda: self._delete_at_once(leaves))
-
-    def _delete_at_once(self, where: str) -> None:
         if "cascade" not in self.staging.allow:
-            self._refuse_cascade(where)
+            inherited = self.session.inherited(self.sql.table)
+            if inherited and (rows := self.session.count(f"{self.target} WHERE {where} AND {inherited}")):
+                raise cascade(f"delete {rows:,} row(s) of tables that inherit from the target")
+            for reference in self.references:
+                is_emptied = reference in self.to_itself and not self.sql.counts.unchanged + self.sql.counts.updated
+                if reference.on_delete and not (is_emptied and self.sql.covered == ["1 = 1"]):
+                    self._refuse_children(reference, where)
         self.session.execute(self.session.delete_where(self.target, where))
 
-    def _refuse_cascade(self, where: str) -> None:
-        quote, inherited = self.session.quote, self.session.inherited(self.table)
-        if inherited and (rows := self._count(f"{self.target} WHERE {where} AND {inherited}")):
-            raise RefusedError(
-                "cascade",
-                f"replacing the target would delete {rows:,} row(s) of tables that inherit from it. "
-                "If that is meant, allow 'cascade'",
-            )
-        for reference in self.references:
-            if not reference.cascades:
-                continue
-            if reference.table == self.table.name and where == "1 = 1":
-                continue
-            link = zip(map(quote, reference.columns), map(quote, reference.referenced), strict=True)
-            linked = " AND ".join(f"{self.target}.{b} = {_CHILD}.{a}" for a, b in link)
-            doomed = f"{self.target} WHERE {where} AND {linked}"
-            if rows := self._count(
-                f"{self.session.qualified(reference.table)} {_CHILD} WHERE EXISTS (SELECT 1 FROM {doomed})"
-            ):
-                raise RefusedError(
-                    "cascade",
-                    f"replacing the target would delete or change {rows:,} row(s) of {reference.table}, "
-                    "through a foreign key. If that is meant, allow 'cascade'",
-                )
+    def _changes_any(self, names: Sequence[str]) -> str:
+        quoted = map(self.session.quote, names)
+        differs = " OR ".join(f"CASE WHEN {self.target}.{n} = {STAGED}.{n} THEN 0 ELSE 1 END = 1" for n in quoted)
+        return f"EXISTS (SELECT 1 FROM {self.sql.staged} {STAGED} WHERE {self.sql.same_id()} AND ({differs}))"
 
-    @cached_property
-    def _patterns(self) -> list[NullPattern]:
-        if not self.staging.null_keys:
-            return [[False] * len(self.key)]
-        flags = ", ".join(f"CASE WHEN {name} IS NULL THEN 1 ELSE 0 END" for name in self.key)
-        rows = self.session.execute(f"SELECT DISTINCT {flags} FROM {self.staged} s")
-        return [[bool(int(flag)) for flag in row] for row in rows]
-
-    def _has(self, owner: str, pattern: NullPattern) -> str:
-        parts = zip(self.key, pattern, strict=True)
-        return " AND ".join(f"{owner}{name} IS {'' if null else 'NOT '}NULL" for name, null in parts)
-
-    def _match(self, pattern: NullPattern) -> str:
-        t, s = self.target, self.alias
-        return " AND ".join(
-            f"{t}.{name} IS NULL AND {s}.{name} IS NULL" if null else f"{t}.{name} = {s}.{name}"
-            for name, null in zip(self.key, pattern, strict=True)
+    def _refuse_children(self, reference: Reference, where: str) -> None:
+        link = zip(
+            map(self.session.quote, reference.columns), map(self.session.quote, reference.referenced), strict=True
         )
+        linked = " AND ".join(f"{self.target}.{parent} = {_CHILD}.{child}" for child, parent in link)
+        children = f"{self.session.qualified(reference.table)} {_CHILD}"
+        if rows := self.session.count(
+            f"{children} WHERE EXISTS (SELECT 1 FROM {self.target} WHERE {where} AND {linked})"
+        ):
+            raise cascade(f"delete or change {rows:,} row(s) of {reference.table}, through a foreign key")
 
-    def _is_staged(self, pattern: NullPattern, exactly: bool = False) -> str:
-        """With `exactly`, 'oak' does not stand for 'Oak' unless the source too takes them for the same."""
-        present = [name for name, null in zip(self.key, pattern, strict=True) if not null]
-        strict = (p for p in self.key_pairs if exactly and p.source.kind is Kind.TEXT and not p.source.padded)
-        folded = {self.session.quote(p.target.name) for p in strict if p.target.ignores_case > p.source.ignores_case}
-        present += [self.session.verbatim(name) for name in present if name in folded]
-        if not present:
-            return self._has("", pattern)
-        among = self.session.among(self.target, present, self.staged, self._has(f"{self.alias}.", pattern))
-        return f"{self._has('', pattern)} AND {among}"
-
-    def _rows(self, where: str) -> SqlSource:
-        return SqlSource(self.session, self.target, self.table.columns, conditions=(where,))
-
-    def _count(self, rows: str) -> int:
-        return int(self.session.execute(f"SELECT {self.session.aggregate('count', None)} FROM {rows}")[0][0])
+    def _quoted(self, columns: Sequence[Column]) -> list[str]:
+        return [self.session.quote(column.name) for column in columns]

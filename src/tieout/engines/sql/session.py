@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -14,18 +15,14 @@ from tieout.config.address import Address
 from tieout.engines.sql import staging_names
 from tieout.engines.sql.timeouts import Watchdog
 from tieout.engines.sql.timeouts import lock_seconds as lock_seconds
-from tieout.errors import ConfigError, ErrorKind, TieoutError, TransientError
+from tieout.errors import ConfigError, ErrorKind, OvertakenError, TieoutError, TransientError
 from tieout.model.selection import Figure
 from tieout.types.column import Column, Kind, Pair
 
 CONNECT_SECONDS = 15
+STAGED = "_tieout_staged"  # an alias that no target can have as its name
 _QUOTED = r'"(?:[^"]|"")+"'
 _NAME = re.compile(rf'(?:({_QUOTED}|[^."]+)\.)?({_QUOTED}|.+)', re.DOTALL)
-
-
-def staged_alias(target: str) -> str:
-    """What a statement calls the staged rows. It must differ from the target's own name, which is quoted."""
-    return "staged" if target[-3:-1].lower() in ('"s', "`s") else "s"
 
 
 class TableName(NamedTuple):
@@ -72,16 +69,27 @@ class Reference:
     table: TableName
     columns: tuple[str, ...]
     referenced: tuple[str, ...]
-    cascades: bool  # deleting a referenced row deletes or changes the rows that point at it
+    on_delete: bool  # deleting a referenced row deletes or changes the rows that point at it
+    on_update: bool
 
     @classmethod
     def from_links(cls, rows: Iterable[Sequence[Any]]) -> list["Reference"]:
-        """From sorted rows of schema, table, constraint, delete rule, column and referenced column."""
+        """From sorted rows of schema, table, constraint, delete rule, update rule, column and referenced column."""
         references = []
-        for (schema, table, _, rule), links in groupby(rows, lambda row: tuple(row[:4])):
-            columns, referenced = zip(*(row[4:] for row in links), strict=True)
-            references.append(cls(TableName(schema, table), columns, referenced, rule.startswith(("CASCADE", "SET"))))
+        for (schema, table, _, *rules), links in groupby(rows, lambda row: tuple(row[:5])):
+            columns, referenced = zip(*(row[5:] for row in links), strict=True)
+            on_delete, on_update = (rule.startswith(("CASCADE", "SET")) for rule in rules)
+            references.append(cls(TableName(schema, table), columns, referenced, on_delete, on_update))
         return references
+
+
+class RowId(NamedTuple):
+    """How to tell a table's rows apart."""
+
+    columns: tuple[Column, ...]
+    expressions: tuple[str, ...]  # qualified with the table's name
+    is_key: bool = False  # so it never passes to another row
+    is_unique: bool = True
 
 
 class Session(ABC):
@@ -195,26 +203,74 @@ class Session(ABC):
         collation = f" COLLATE {column.collation}" if column.collation else ""
         return f"{self.quote(column.name)} {column.declared}{collation}"
 
-    def insert_from(self, target: str, staged: str, names: Sequence[str], where: str) -> list[str]:
-        listed, s = ", ".join(names), staged_alias(target)
-        return [f"INSERT INTO {target} ({listed}){self.insert_options} SELECT {listed} FROM {staged} {s} WHERE {where}"]
+    def create(
+        self, name: TableName, columns: Sequence[Column], key: Sequence[str] = (), verb: str = "CREATE TABLE"
+    ) -> str:
+        lines = [self.column_definition(column) for column in columns]
+        lines += [f"PRIMARY KEY ({', '.join(map(self.quote, key))})"] if key else []
+        body = ",\n  ".join(lines)
+        return f"{verb} {self.qualified(name)} (\n  {body}\n){self.table_options}"
+
+    def insert_from(self, target: str, names: Sequence[str], query: str) -> list[str]:
+        return [f"INSERT INTO {target} ({', '.join(names)}){self.insert_options} {query}"]
 
     def update_from(self, target: str, staged: str, names: Sequence[str], match: str) -> str:
-        s = staged_alias(target)
-        changes = ", ".join(f"{name} = {s}.{name}" for name in names)
-        return f"UPDATE {target} SET {changes} FROM {staged} {s} WHERE {match}"
+        changes = ", ".join(f"{name} = {STAGED}.{name}" for name in names)
+        return f"UPDATE {target} SET {changes} FROM {staged} {STAGED} WHERE {match}"
 
-    def among(self, target: str, names: Sequence[str], staged: str, where: str) -> str:
-        """A condition for the target rows that match a staged row on `names`."""
-        return f"({', '.join(names)}) IN (SELECT {', '.join(names)} FROM {staged} {staged_alias(target)} WHERE {where})"
+    def among(self, own: Sequence[str], theirs: Sequence[str], staged: str, where: str = "1 = 1") -> str:
+        """True of a row whose expressions `own` equal `theirs` of some row of `staged`."""
+        return f"({', '.join(own)}) IN (SELECT {', '.join(theirs)} FROM {staged} {STAGED} WHERE {where})"
 
-    def adopt_keys(self, target: str, staged: str, key: Sequence[Pair]) -> list[str]:
-        """Statements that respell staged keys as the target has them, where `=` can miss an equal value."""
-        return []
+    def not_among(self, own: Sequence[str], theirs: Sequence[str], staged: str) -> str:
+        same = " AND ".join(f"{mine} = {other}" for mine, other in zip(own, theirs, strict=True))
+        return f"NOT EXISTS (SELECT 1 FROM {staged} {STAGED} WHERE {same})"
 
-    def verbatim(self, name: str) -> str:
-        """SQL that compares a case-insensitive column exactly."""
-        return name
+    def nth(self, query: str, skipped: int) -> str:
+        """One row of a query that ends in ORDER BY."""
+        return f"{query} LIMIT 1 OFFSET {skipped}"
+
+    def comparable(self, key: Pair, cell: str) -> str:
+        """A key in a form where `=` finds every equal value, however the target has spelled it."""
+        return cell
+
+    def row_id(self, table: Table) -> RowId:
+        """The primary key, or else `keyless_id`."""
+        key = tuple(column for name in table.key for column in table.columns if column.name == name)
+        if not key or self.inherited(table):
+            return self.keyless_id(table)
+        return RowId(key, tuple(f"{self.qualified(table.name)}.{self.quote(name)}" for name in table.key), is_key=True)
+
+    @abstractmethod
+    def keyless_id(self, table: Table) -> RowId: ...
+
+    def mark(self) -> str | None:
+        """This moment, for `written_since`."""
+        return None
+
+    def written_since(self, target: str, mark: str) -> str:
+        """True of every row that was written after the mark was taken, and perhaps of a few more."""
+        return "1 = 1"
+
+    def rewritten_rows(self, own: Sequence[Table]) -> Counter[str]:
+        """By table, how many rows outside `own` this session has updated or deleted, where the engine tells."""
+        return Counter()
+
+    def make_private(self, table: TableName) -> None:  # noqa: B027
+        """Take back the rights that others get on a new table by default."""
+
+    def sparing_children(self, delete: str) -> list[str]:
+        """Statements for a delete of rows that come back at once, and that a hidden foreign key must not follow."""
+        return [delete]
+
+    def accepts(self, query: str) -> bool:
+        try:
+            self.describe_query(query)
+        except TransientError:
+            raise
+        except TieoutError:
+            return False
+        return True
 
     def inherited(self, table: Table) -> str | None:
         """A condition for the rows that the table shows from its child tables."""
@@ -261,11 +317,21 @@ class Session(ABC):
                 ) from None
             if not (explained := self.explain(error)):
                 raise
-            message = staging_names.with_cause(self.address.scrub(str(explained)))
+            message = self.address.scrub(str(explained))
+            if explained.kind is ErrorKind.SETUP and staging_names.is_missed_in(message):
+                raise OvertakenError(staging_names.GONE) from None
             if explained.kind is ErrorKind.LOCKED:
                 limit = f"TIEOUT_LOCK_TIMEOUT, {lock_seconds()} s"
                 message = f"{message.rstrip('.')}. Another session held a lock for longer than {limit}."
             raise type(explained)(f"{label}: {message}", explained.kind, place=label) from None
+
+    def has_rows(self, table: TableName) -> bool:
+        asked = f"SELECT CASE WHEN EXISTS (SELECT 1 FROM {self.qualified(table)}) THEN 1 ELSE 0 END"
+        return bool(int(self.execute(asked)[0][0]))
+
+    def count(self, rows: str) -> int:
+        """`rows` is what follows FROM."""
+        return int(self.execute(f"SELECT {self.aggregate('count', None)} FROM {rows}")[0][0])
 
     def execute(self, *statements: str) -> Sequence[Sequence[Any]]:
         rows: Sequence[Sequence[Any]] = []

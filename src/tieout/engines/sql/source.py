@@ -27,7 +27,8 @@ def condition(session: Session, columns: Sequence[Column], wanted: Filter) -> st
     if wanted.values is not None:
         tests.append(f"{subject} IN ({', '.join(session.value(column, value) for value in wanted.values) or 'NULL'})")
     test = " AND ".join(tests) or f"{subject} IS NOT NULL"
-    return f"({test} OR {subject} IS NULL)" if wanted.nulls else test
+    test = f"({test} OR {subject} IS NULL)" if wanted.nulls else test
+    return f"({test} OR {condition(session, columns, wanted.also)})" if wanted.also else test
 
 
 def _fitted(column: Column, bound: str) -> str:
@@ -77,7 +78,7 @@ class SqlSource:
 
     def read(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         columns = [self._column(name) for name in names]
-        return self._stream(columns, [self.session.quote(column.name) for column in columns])
+        return self.stream(columns, [self.session.quote(column.name) for column in columns])
 
     def query(self, sql: str) -> Answer:
         """Run a user's SQL in the database that holds these rows."""
@@ -91,10 +92,10 @@ class SqlSource:
             is_number = column is None or function in ("count", "sum")
             results.append(Column(str(index), Kind.DECIMAL) if is_number or not column else column)
             expressions.append(self.session.aggregate(function, column))
-        (row,) = self._stream(results, expressions)
+        (row,) = self.stream(results, expressions)
         return {figure: cells[0].as_py() for figure, cells in zip(figures, row.columns, strict=True)}
 
-    def _stream(self, columns: Sequence[Column], expressions: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    def stream(self, columns: Sequence[Column], expressions: Sequence[str]) -> Iterator[pa.RecordBatch]:
         session = self.session
         with session.errors():
             batches = session.stream(self._select(", ".join(map(session.as_text, columns, expressions))), columns)

@@ -14,7 +14,7 @@ from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 from tieout.config.address import Address
 from tieout.engines.batches import fetched
 from tieout.engines.sql.embedded import database_path, file_identity
-from tieout.engines.sql.session import Answer, Reference, Session, Table, TableName, lock_seconds
+from tieout.engines.sql.session import STAGED, Answer, Reference, RowId, Session, Table, TableName, lock_seconds
 from tieout.engines.sqlite import rows, spellings, types
 from tieout.error_codes import sqlite_kind
 from tieout.errors import RejectedError, TieoutError, error_of_kind
@@ -22,7 +22,7 @@ from tieout.model.selection import Figure
 from tieout.types.column import MOMENTS, Column, Kind, Pair
 
 _REPLACES = re.compile(r"on\s+conflict\s+replace", re.IGNORECASE)
-_REFERENCES = """SELECT NULL, m.name, f.id, f.on_delete, f."from",
+_REFERENCES = """SELECT NULL, m.name, f.id, f.on_delete, f.on_update, f."from",
   coalesce(f."to", (SELECT name FROM pragma_table_info(f."table") WHERE pk = f.seq + 1))
 FROM sqlite_master m, pragma_foreign_key_list(m.name) f
 WHERE m.type = 'table' AND f."table" = {} COLLATE NOCASE ORDER BY 2, 3, f.seq"""
@@ -172,11 +172,30 @@ class SqliteSession(Session):
         name = self.quote(column.name)
         return spellings.moment(name) if column.kind in MOMENTS or column.kind is Kind.TEXT else name
 
-    def adopt_keys(self, target: str, staged: str, key: Sequence[Pair]) -> list[str]:
-        return spellings.adopt_keys(target, staged, key, self.quote)
+    def comparable(self, key: Pair, cell: str) -> str:
+        return spellings.comparable(key, cell)
 
-    def insert_from(self, target: str, staged: str, names: Sequence[str], where: str) -> list[str]:
-        return [self._never_replacing(target, sql) for sql in super().insert_from(target, staged, names, where)]
+    def not_among(self, own: Sequence[str], theirs: Sequence[str], staged: str) -> str:
+        """Only IN gets an index of its own on an expression. Of several columns, a miss would scan it for NULLs."""
+        mine, other = (" || char(31) || ".join(f"quote({cell})" for cell in side) for side in (own, theirs))
+        return f"{mine} NOT IN (SELECT {other} FROM {staged} {STAGED})"
+
+    def row_id(self, table: Table) -> RowId:
+        """A primary key can be NULL, and can hold a value in a form that staging would respell."""
+        has_rowid = self.accepts(f"SELECT _rowid_ FROM {self.qualified(table.name)}")
+        return self.keyless_id(table) if has_rowid else super().row_id(table)
+
+    def keyless_id(self, table: Table) -> RowId:
+        return RowId((types.column("rowid", "INTEGER"),), (f"{self.qualified(table.name)}._rowid_",))
+
+    def accepts(self, query: str) -> bool:
+        try:
+            return super().accepts(query)
+        finally:
+            self.execute("DROP VIEW IF EXISTS temp._tieout_query")
+
+    def insert_from(self, target: str, names: Sequence[str], query: str) -> list[str]:
+        return [self._never_replacing(target, sql) for sql in super().insert_from(target, names, query)]
 
     def update_from(self, target: str, staged: str, names: Sequence[str], match: str) -> str:
         return self._never_replacing(target, super().update_from(target, staged, names, match))

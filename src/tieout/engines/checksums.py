@@ -1,6 +1,6 @@
-"""128-bit hashes of rows of canonical text."""
+"""128-bit hashes of rows of canonical text, and the checksums that they add up to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -8,8 +8,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from xxhash import xxh3_128_digest
 
+from tieout.engines.protocols import Source
 from tieout.model.staging import Digest
 from tieout.types.cells import Cells
+from tieout.types.column import Pair
+from tieout.types.equality import canonical
 
 HASH = pa.binary(16)
 _AT_ONCE = 4096  # rows, which as Python objects stay in the processor's cache
@@ -32,6 +35,24 @@ def halves(hashed: pa.Array) -> NDArray[np.uint64]:
 def digest(hashed: pa.Array) -> Digest:
     both = halves(hashed)
     return Digest(len(hashed), int(both[:, 0].sum()), int(both[:, 1].sum()))
+
+
+def digest_of(pairs: Sequence[Pair], *tables: Source) -> Digest:
+    """The checksum of rows in the target's types."""
+    return sum((digest(hashes(cells)) for cells in _canonical(pairs, tables)), Digest())
+
+
+def column_digests(pairs: Sequence[Pair], *tables: Source) -> list[Digest]:
+    sums = [Digest()] * len(pairs)
+    for cells in _canonical(pairs, tables):
+        sums = [total + digest(hashes([one])) for total, one in zip(sums, cells, strict=True)]
+    return sums
+
+
+def _canonical(pairs: Sequence[Pair], tables: Sequence[Source]) -> Iterator[list[Cells]]:
+    rules, names = [canonical(pair, "target") for pair in pairs], [pair.target.name for pair in pairs]
+    for batch in (batch for table in tables for batch in table.read(names) if len(batch)):
+        yield [rule(batch[name]) for rule, name in zip(rules, names, strict=True)]
 
 
 def identities(*sides: pa.Array) -> tuple[list[NDArray[np.int64]], int]:

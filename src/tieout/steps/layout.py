@@ -1,0 +1,104 @@
+"""What a transfer copies and compares, and the staging that is to hold it."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from tieout.engines.new_columns import new_columns, with_kinds
+from tieout.engines.protocols import Engine, Source, Target
+from tieout.errors import ConfigError
+from tieout.extract.source import Extract, extract, in_the_target
+from tieout.model.job import TableJob
+from tieout.model.staging import Staging, TargetState
+from tieout.reconcile.comparison import Comparison, plan_comparison
+from tieout.steps.scope import TargetFilter, target_filter
+from tieout.types.column import Column, Pair, find, match
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """Both ends, opened and not yet read."""
+
+    job: TableJob
+    reading: Engine
+    source: Extract
+    target: Target
+    comparison: Comparison
+    copied: list[Pair]
+    filter: TargetFilter
+    staging: Staging
+
+
+def lay_out(job: TableJob, run_id: str, reading: Engine, writing: Engine, stack: ExitStack) -> Transfer:
+    pipeline, target = job.pipeline, writing.target(job.destination)
+    assert pipeline.mode != "verify"
+    state = target.state()
+    if behind := reading.reads_from(job.source, target):
+        raise ConfigError(f"The target is the source itself: the source reads {behind}. Name another table.")
+    source = extract(job, reading, stack, state.watermarks)
+    if source.rows.identity and source.rows.identity == target.identity:
+        raise ConfigError("The target is the source itself. Name another table.")
+    columns, added = _columns(job, source.rows, target)
+    if added and source.bookmark and source.bookmark.watermark:  # every row needs its value of the new column
+        source = extract(job, reading, stack)
+    comparison, copied = _comparison(job, source.rows, target, columns), match(source.rows.columns, columns)
+    key = _key(job, comparison, copied, target)
+    if pipeline.mode == "merge" and not key:
+        raise ConfigError("A merge needs a key, and neither table has a primary key. Name one.")
+    chosen, is_replace = (
+        target_filter(job, writing) if target.change_sets else TargetFilter(),
+        pipeline.mode == "replace",
+    )
+    if job.target.where and target.columns is not None and not writing.can_filter(job.target):
+        raise ConfigError(f"target.where: {job.target_address.label} cannot apply it to {job.destination.table}.")
+    staging = Staging(
+        job.destination,
+        pipeline.mode,
+        TargetState(state.generation + 1, run_id),
+        creates=target.columns is None,
+        columns=tuple(pair.target for pair in copied),
+        added=tuple(column.name for column in added),
+        compared=comparison.pairs,
+        key=tuple(pair.target.name for pair in key),
+        key_pairs=key,
+        scope=in_the_target(comparison, columns, source.scope) if is_replace else (),
+        # A merge removes nothing, and the row that it updates may not meet the source's filter yet.
+        where=chosen.where if is_replace else job.target.where,
+        origin=job.origin,
+        window=() if is_replace else source.scope,
+        undo_seconds=pipeline.target.undo.total_seconds(),
+        allow=pipeline.allow,
+        never_shrink=pipeline.limits.never_shrink,
+    )
+    return Transfer(job, reading, source, target, comparison, copied, chosen, staging)
+
+
+def _columns(job: TableJob, source: Source, target: Target) -> tuple[Sequence[Column], Sequence[Column]]:
+    """The target's columns after publishing, and those of them that an existing table gains."""
+    given = job.pipeline.target
+    if target.columns is None:
+        key = _comparison(job, source, target, source.columns).key
+        return new_columns(source, source.columns, target, key, given.types), ()
+    present = {pair.name for pair in match(source.columns, target.columns)}
+    absent = [column for column in source.columns if column.name not in present and given.add_columns]
+    added = new_columns(source, absent, target, (), given.types) if absent else ()
+    return (*with_kinds(target.columns, source.columns), *added), added
+
+
+def _comparison(job: TableJob, source: Source, target: Target, columns: Sequence[Column]) -> Comparison:
+    pipeline, settings = job.pipeline, job.reconciliation([*source.columns, *(target.columns or ())])
+    key = pipeline.key and (*pipeline.key, *filter(None, [pipeline.target.partition]))
+    names = {pair.target.name: pair.name for pair in match(source.columns, columns)}
+    own = [names.get(name, "") for name in target.key]
+    ignored = any(find([column], name) for column in source.columns if column.name in own for name in settings.ignore)
+    # The target's key comes first: a narrower one would take another region's or another day's row for this one.
+    primary = own if own and all(own) and not ignored else source.key
+    return plan_comparison(source.columns, columns, key, (primary, target.key), settings, job.period.zone)
+
+
+def _key(job: TableJob, comparison: Comparison, copied: Sequence[Pair], target: Target) -> tuple[Pair, ...]:
+    """What matches a source row to a target row: the target's primary key, unless `key` names other columns."""
+    named = tuple(map(comparison.pair, comparison.key))
+    primary = tuple(pair for name in target.key for pair in copied if pair.target.name == name)
+    is_copied = primary and len(primary) == len(target.key)
+    return primary if is_copied and (job.pipeline.key is None or set(named) <= set(primary)) else named
