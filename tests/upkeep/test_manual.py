@@ -26,6 +26,7 @@ LIMITS = {
     "One reply of an API": "HttpRequest.timeout",
     "The wait before retrying an API": "HttpRequest.max_wait",
     "Keeping the staging of a failed run": "KEEP_SECONDS",
+    "Days in one `run --from --to`": "MAX_DAYS",
     "Trying to deliver an alert": "GIVE_UP_AFTER",
     "Size of a YAML file": "MAX_BYTES",
     "Nesting": "MAX_DEPTH",
