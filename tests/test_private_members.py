@@ -1,7 +1,7 @@
 """The private members of libraries that Tieout relies on. Run this before raising a cap in pyproject.toml."""
 
 import pytest
-from asyncmy.connection import Connection
+from asyncmy.connection import Connection, MySQLResult
 from asyncmy.cursors import SSCursor
 from great_expectations.expectations.expectation import BatchExpectation
 from great_expectations.render.view import DefaultJinjaPageView
@@ -13,6 +13,7 @@ from great_expectations.render.view import DefaultJinjaPageView
         *((Connection, name) for name in ("_get_server_information", "_fill_buffer")),
         *((Connection(), name) for name in ("_client_flag", "_transport", "_ssl_context")),
         (Connection().cursor(SSCursor), "_result"),
+        (MySQLResult, "_take_pending_rows"),
         *((BatchExpectation, name) for name in ("_validate", "_diagnostic_unexpected_table_renderer")),
         *((DefaultJinjaPageView, name) for name in ("_get_template", "_template")),
     ],

@@ -38,11 +38,17 @@ def compare(
     target_table: str,
     key: Names | None = None,
     *,
+    out: Path | str | None = None,
     progress: Progress = no_progress,
     **settings: Any,
 ) -> Result:
-    """Compare two tables, and move nothing. For `settings`, see `direct_job`."""
-    return _directly(direct_job(source, source_table, target, target_table, key, "verify", progress, settings))
+    """Compare two tables, and move nothing. `out` gets every differing row. For `settings`, see `direct_job`."""
+    job = direct_job(source, source_table, target, target_table, key, "verify", progress, settings)
+    if out is None:
+        return _directly(job)
+    from tieout.runner.diff_files import writing_to
+
+    return _result(job, execute(writing_to(make_plan(job), Path(out).expanduser())))
 
 
 def copy(

@@ -56,3 +56,13 @@ def test_a_mistake_in_a_pipeline_is_spelled_out(site, hook, database, script, mo
     with pytest.raises(TieoutError):
         tieout.run("t", project=site.project.root)
     assert words in hook.shown[0]
+
+
+def test_a_missing_row_is_not_also_a_null_rate_failure_of_each_column(site, hook, database):
+    table = "create table t (id int primary key, a text, b text, c text); insert into t values"
+    source = database("sqlite", f"{table} (1, null, null, 'x'), (2, 'x', 'x', 'x'), (3, 'x', 'x', 'x')")
+    target = database("sqlite", f"{table} (2, 'x', 'x', null), (3, 'x', 'x', 'x')")
+    pipeline(site, source.url, target.url, more="mode: verify")
+    tieout.run("t", project=site.project.root)
+    said = "\n".join(hook.received[0]["paragraphs"])
+    assert "1 missing" in said and "null rate of c" in said and said.count("null rate") == 1

@@ -44,6 +44,9 @@ def compare(
     exclude: Exclude = "",
     where: Annotated[str | None, typer.Option(metavar="SQL", help="A condition for both tables.")] = None,
     rows: Annotated[bool, typer.Option(help="Compare every value, and not only the figures.")] = True,
+    out: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Write every differing row to a .csv, .jsonl or .parquet file.")
+    ] = None,
     assignments: Set = None,
     as_json: AsJson = False,
 ) -> int:
@@ -51,7 +54,7 @@ def compare(
     start_lean(assignments)
     settings = _settings(assignments, ignore=ignore, exclude=exclude, where=where, reconcile={"rows": rows})
     with progress_bars() as progress:
-        record = tieout.compare(source, source_table, target, target_table, key, progress=progress, **settings)
+        record = tieout.compare(source, source_table, target, target_table, key, out=out, progress=progress, **settings)
     return show(record, as_json)
 
 
@@ -105,7 +108,11 @@ def _settings(assignments: list[str] | None, **settings: Any) -> dict[str, Any]:
         section = settings
         for step in sections:
             section = section.setdefault(step, {}) if isinstance(section, dict) else section
-        if not equals or not isinstance(section, dict) or path in ("source", "target", "key", "mode", "progress"):
+        if (
+            not equals
+            or not isinstance(section, dict)
+            or path in ("source", "target", "key", "mode", "progress", "out")
+        ):
             raise ConfigError(f"--set {path}: write it as section.key=value, as in reconcile.samples=5.")
         is_yaml = name not in _SQL_KEYS and re.match(r"\s*(\[|\{(?!\{))", value)
         section[name] = lazy.yaml_file.parse_inline(value, f"--set {path}") if is_yaml else value

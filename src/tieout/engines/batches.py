@@ -19,7 +19,10 @@ _CELLS_AT_ONCE = 20_000  # as Python objects, these stay in the processor's cach
 def fetched(
     fetch: Callable[[int], Sequence[Any]], to_batch: Callable[[Sequence[Any]], pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    """Start with few rows, since each may be large, and ask for more as they prove small."""
+    """Start with few rows, since each may be large, and ask for more as they prove small.
+
+    Large rows can still follow small ones, so `fetch` should stop short at BATCH_BYTES where its driver lets it.
+    """
     count, pieces, size = 16, [], 0
     while rows := fetch(count):
         pieces.append(piece := to_batch(rows))

@@ -1,10 +1,11 @@
 """A pipeline for one period, and each of its tables with its settings merged."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from hashlib import sha256
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from tieout.config.address import Address, without_secrets
@@ -19,6 +20,16 @@ from tieout.types.column import Column, find
 
 # PostgreSQL's array literals also start with two braces, so only a lower-case word counts.
 _PLACEHOLDER = re.compile(r"(?<!\{)\{\{ *([a-z_]+) *\}\}|\$\{(?:bdp\.system\.)?bizdate\}")
+
+
+@dataclass(frozen=True)
+class DifferingRows:
+    columns: tuple[Column, ...]
+    batches: Iterable[Any]  # of Arrow text, made as they are read
+    count: int
+
+
+Export = Callable[[DifferingRows], str | None]  # gives the place where it put them
 
 
 @dataclass(frozen=True)
@@ -89,6 +100,7 @@ class TableJob(Job):
     first_hop: Pipeline | None = None  # for a later hop
     range: Filter | None = None  # of a table that is split
     snapshot: str | None = None  # that its ranges share
+    export: Export | None = None
 
     @property
     def source(self) -> Selection:

@@ -29,6 +29,7 @@ class Sample:
     key: dict[str, str | None]
     source: dict[str, str | None]
     target: dict[str, str | None]
+    tolerated: bool = False
 
 
 @dataclass(frozen=True)
@@ -144,6 +145,7 @@ class StageResult:
     sql: dict[str, str] = field(default_factory=dict)
     changes: Changes | None = None  # None where the target can only be overwritten
     sweep: Sweep | None = None
+    diff_files: tuple[str, ...] = ()  # of every differing row: `compare`'s file, or paths in the report store
     staging: Staging | None = None
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from tieout.model import wording
-from tieout.model.check import Check
-from tieout.model.record import Fault, RunRecord, now
+from tieout.model.check import Check, null_counts
+from tieout.model.record import Fault, Rows, RunRecord, now
 from tieout.notify.channels.message import one_line
 from tieout.notify.events import AlertEvent, is_shared_outage, label_of
 from tieout.notify.past_runs import PastRuns
@@ -84,7 +84,8 @@ def _outcome(event: AlertEvent, past_runs: PastRuns) -> str:
 
 
 def _findings(record: RunRecord, row_values: bool) -> list[str]:
-    checks = sorted((one for one in record.checks if one.status != "pass"), key=lambda one: -SEVERITY[one.status])
+    raised = (one for one in record.checks if one.status != "pass" and not _follows_from_the_rows(one, record))
+    checks = sorted(raised, key=lambda one: -SEVERITY[one.status])
     lines = _capped([_finding(check, row_values) for check in checks], "check")
     if checks:
         causes = [
@@ -102,6 +103,19 @@ def _findings(record: RunRecord, row_values: bool) -> list[str]:
         for sample in (sample for sample in record.rows.samples[:3] if sample.key):
             lines.append(f"{sample.kind.capitalize()}: {', '.join(f'{k} = {v}' for k, v in sample.key.items())}")
     return list(dict.fromkeys(map(one_line, lines)))
+
+
+def _follows_from_the_rows(check: Check, record: RunRecord) -> bool:
+    """True of a null rate that missing or extra rows account for, where another line reports those."""
+    if check.name != "null_rate" or check.column in record.rows.by_column:
+        return False
+    (nulls, rows), (target_nulls, target_rows) = null_counts(check.source), null_counts(check.target)
+    paired = record.rows if record.key else Rows()
+    fewest, most = min(target_rows - rows, -(paired.missing or 0)), max(target_rows - rows, paired.extra or 0)
+    reported = any(
+        one.name in ("row_count", "rows") and SEVERITY[one.status] >= SEVERITY[check.status] for one in record.checks
+    )
+    return reported and fewest <= target_nulls - nulls <= most
 
 
 def _finding(check: Check, row_values: bool) -> str:

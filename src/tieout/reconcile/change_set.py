@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tieout.engines.checksums import HASH, halves, hashes, identities, ranks
 from tieout.engines.spill import Spill
-from tieout.reconcile.buckets import bucket_count, bucketed
+from tieout.reconcile.buckets import ROW_BYTES, bucketed
 from tieout.reconcile.multiset_diff import match_rows
 from tieout.reconcile.scan import Scan, picked
 from tieout.types.cells import Cells
@@ -72,10 +72,9 @@ def paired(
         found.writes.append(pa.record_batch([*batch.columns, *nothing], [*wanted.names, *current.names]))
     if not to_pair.any():
         return found
-    size = wanted.carried.bytes * np.count_nonzero(to_pair) // len(wanted) + 100 * np.count_nonzero(found.stale)
-    sides = ((wanted, to_pair), (current, found.stale))
-    buckets = (bucketed(_keyed(side, chosen, key), _schema(side), bucket_count(int(size))) for side, chosen in sides)
-    for new, old in zip(*buckets, strict=True):
+    size = wanted.carried.bytes * np.count_nonzero(to_pair) // len(wanted) + ROW_BYTES * np.count_nonzero(found.stale)
+    sides = [_keyed(wanted, to_pair, key), _keyed(current, found.stale, key)]
+    for (new, old), _ in bucketed(sides, [_schema(wanted), _schema(current)], int(size)):
         partner = _partners(new, old)
         found.updated[old.columns[-3].to_numpy()[partner[partner >= 0]]] = True
         ids = old.select(range(len(current.names))).take(pa.array(partner, mask=partner < 0))

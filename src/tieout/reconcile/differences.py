@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from tieout.engines.checksums import HASH, digest, hashes, identities, ranks
 from tieout.model.staging import Digest
-from tieout.reconcile.buckets import bucket_count, bucketed
+from tieout.reconcile.buckets import ROW_BYTES, bucketed
+from tieout.reconcile.comparison import Comparison
 from tieout.reconcile.multiset_diff import Match, match_rows
 from tieout.reconcile.scan import Scan
 from tieout.types.cells import Cells
+from tieout.types.tolerance import SEVERITY, Tolerance
+from tieout.types.values import distance, number
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,26 @@ def differ(before: Cells, after: Cells) -> Cells:
     return pc.coalesce(pc.not_equal(before, after), pc.xor(before.is_null(), after.is_null()))
 
 
+def severities(comparison: Comparison, difference: Difference) -> NDArray[np.int8]:
+    """Of each changed row: that of its worst cell."""
+    worst = np.zeros(len(difference.before), np.int8)
+    for name, cells in difference.changed.items():
+        changed = cells.to_numpy(zero_copy_only=False)
+        if tolerance := comparison.tolerance("rows", name):
+            before, after = (rows[name].filter(cells).to_pylist() for rows in (difference.before, difference.after))
+            worst[changed] = np.maximum(
+                worst[changed], [_severity(tolerance, *both) for both in zip(before, after, strict=True)]
+            )
+        else:
+            worst[changed] = SEVERITY["fail"]
+    return worst
+
+
+@lru_cache(10_000)
+def _severity(tolerance: Tolerance, before: str | None, after: str | None) -> int:
+    return SEVERITY[tolerance.status(distance(before, after), number(before) or 0)]
+
+
 class Differences:
     def __init__(self, source: Scan, target: Scan) -> None:
         self._scans = (source, target)
@@ -47,13 +71,12 @@ class Differences:
     def by(self, key: Sequence[str]) -> Iterator[Difference]:
         """With no key, no rows pair up."""
         sizes = (
-            scan.rows.bytes * np.count_nonzero(found) // max(len(found), 1)
+            (scan.rows.bytes // max(len(found), 1) + ROW_BYTES) * np.count_nonzero(found)
             for scan, found in zip(self._scans, self._matches, strict=True)
         )
-        count = bucket_count(int(max(sizes)))
-        buckets = (bucketed(self._keyed(side, key or self._scans[0].names), self._schema, count) for side in (0, 1))
-        for source, target in zip(*buckets, strict=True):
-            yield _paired(source, target)
+        sides = [self._keyed(side, key or self._scans[0].names) for side in (0, 1)]
+        for bucket in bucketed(sides, [self._schema] * 2, int(max(sizes))):
+            yield _paired(*bucket.sides)
 
     def agreeing_columns(self) -> list[str]:
         """Those that hold the same values among the differing rows of both sides. They can stand in for a key."""

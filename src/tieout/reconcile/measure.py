@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from tieout.engines.protocols import Source
 from tieout.model.check import Check
+from tieout.model.job import Export
 from tieout.model.record import StageResult
 from tieout.model.selection import ROW_COUNT, Figure, Profile, Progress
 from tieout.model.wording import counted
@@ -85,7 +86,9 @@ def columns_to_read(comparison: Comparison, source: Source, target: Source) -> l
     return [name for name in everything if name in needed]
 
 
-def measure(source: Reading, target: Reading, needs_unique_key: bool = False) -> StageResult:
+def measure(
+    source: Reading, target: Reading, needs_unique_key: bool = False, export: Export | None = None
+) -> StageResult:
     """The figures and the row comparison, as checks that are not judged yet."""
     comparison = source.comparison
     same_rows = source.scan.digest == target.scan.digest and bool(source.scan.names)
@@ -100,7 +103,7 @@ def measure(source: Reading, target: Reading, needs_unique_key: bool = False) ->
         checks += grouped
         covered.append(groups)
     if comparison.settings.rows:
-        found = compare_rows(comparison, source.scan, target.scan, before)
+        found = compare_rows(comparison, source.scan, target.scan, before, export)
         paired = f"paired by {', '.join(comparison.key)}" if comparison.key else "as a multiset, with no key"
         covered.append(f"every value of {counted(len(comparison.pairs), 'column')}, {paired}")
     else:

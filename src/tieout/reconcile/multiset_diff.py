@@ -8,12 +8,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tieout.engines.checksums import HASH, halves, hashes, identities, ranks
-from tieout.reconcile.buckets import bucket_count, bucketed
+from tieout.reconcile.buckets import ROW_BYTES, bucketed
 from tieout.reconcile.scan import Scan
 
 _NUMBERED = pa.schema([("row", pa.int64()), ("hash", HASH)])
 _SLOTS = 2**20
-_ENTRY_BYTES = 100  # of memory, while a bucket is in a hash table
 
 
 class Match(IntEnum):
@@ -27,9 +26,8 @@ def match_rows(source: Scan, target: Scan) -> list[NDArray[np.uint8]]:
     scans = (source, target)
     found = [np.zeros(scan.digest.rows, np.uint8) for scan in scans]
     uneven = _uneven_slots(source, target)
-    count = bucket_count(int(max(map(len, found)) * uneven.mean()) * _ENTRY_BYTES)
-    buckets = (bucketed(_suspects(scan, uneven), _NUMBERED, count) for scan in scans)
-    for both in zip(*buckets, strict=True):
+    size = int(max(map(len, found)) * uneven.mean()) * ROW_BYTES
+    for both, earlier in bucketed([_suspects(scan, uneven) for scan in scans], [_NUMBERED] * 2, size):
         numbers, distinct = identities(*(bucket["hash"] for bucket in both))
         counts = [np.bincount(side, minlength=distinct) for side in numbers]
         for side, (own, other) in enumerate([counts, counts[::-1]]):
@@ -37,7 +35,7 @@ def match_rows(source: Scan, target: Scan) -> list[NDArray[np.uint8]]:
             twins = other[numbers[side][suspects]]
             beyond = ranks(numbers[side][suspects]) >= twins
             rows = both[side]["row"].to_numpy()[suspects[beyond]]
-            found[side][rows] = np.where(twins[beyond], Match.REPEATED, Match.UNMATCHED)
+            found[side][rows] = np.where(twins[beyond] + earlier[1 - side], Match.REPEATED, Match.UNMATCHED)
     return found
 
 
@@ -62,8 +60,8 @@ def _suspects(scan: Scan, uneven: NDArray[np.bool_]) -> Iterator[pa.RecordBatch]
 def repeats(scan: Scan, key: Sequence[str]) -> int:
     """How many rows have a key that an earlier row has. With no key, the whole row counts."""
     hashed = (hashes(batch.select(key).columns) for batch in scan.rows) if key else (batch[0] for batch in scan.hashes)
-    buckets = bucketed(_numbered(hashed), _NUMBERED, bucket_count(scan.digest.rows * _ENTRY_BYTES))
-    return sum(len(bucket) - len(bucket["hash"].unique()) for bucket in buckets)
+    buckets = bucketed([_numbered(hashed)], [_NUMBERED], scan.digest.rows * ROW_BYTES)
+    return scan.digest.rows - sum(len(rows["hash"].unique()) for (rows,), (earlier,) in buckets if not earlier)
 
 
 def _numbered(hashed: Iterable[pa.Array]) -> Iterator[pa.RecordBatch]:

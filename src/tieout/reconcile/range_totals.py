@@ -27,6 +27,7 @@ def add_up(results: Sequence[StageResult], samples: int) -> StageResult:
         rows=replace(rows, unexplained=rows.unexplained + unexplained),
         checks=[_check(checks, rows) for checks in alike.values()],
         causes=_causes(cause for result in results for cause in result.causes if cause.kind not in _OF_ONE_RANGE),
+        diff_files=tuple(path for result in results for path in result.diff_files),
         bridges=_bridges([bridge for result in results for bridge in result.bridges]),
     )
 
@@ -65,7 +66,7 @@ def _rows(ranges: list[Rows], samples: int) -> Rows:
         **totals,
         by_column=dict(sum((Counter(rows.by_column) for rows in ranges), Counter[str]())),
         mapped=dict(sum((Counter(rows.mapped) for rows in ranges), Counter[str]())),
-        samples=[sample for rows in ranges for sample in rows.samples][:samples],
+        samples=sorted((one for rows in ranges for one in rows.samples), key=lambda one: one.tolerated)[:samples],
     )
 
 

@@ -4,23 +4,24 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from decimal import Decimal
-from functools import lru_cache
 
 import numpy as np
 
 from tieout.model.check import Check
+from tieout.model.job import Export
 from tieout.model.record import Bridge, Rows, StageResult
 from tieout.model.selection import Figure, Profile
 from tieout.model.wording import differences as in_words
 from tieout.reconcile.aggregator import Aggregator
 from tieout.reconcile.causes import Causes
 from tieout.reconcile.comparison import Comparison
-from tieout.reconcile.differences import Difference, Differences
+from tieout.reconcile.differences import Difference, Differences, severities
+from tieout.reconcile.differing_rows import differing_rows
 from tieout.reconcile.figures import as_amounts
 from tieout.reconcile.samples import Samples
 from tieout.reconcile.scan import Scan
-from tieout.types.tolerance import SEVERITY, Tolerance
-from tieout.types.values import EXACT, distance, number, plain
+from tieout.types.tolerance import SEVERITY
+from tieout.types.values import EXACT, plain
 
 
 class _Findings:
@@ -36,10 +37,10 @@ class _Findings:
             self.extra += len(found.extra)
             self.changed += len(found.before)
             self.by_column.update({name: cells.true_count for name, cells in found.changed.items()})
-            severities = _severities(comparison, found)
-            self.tolerated += int(np.count_nonzero(severities < SEVERITY["fail"]))
-            self.warned += int(np.count_nonzero(severities == SEVERITY["warn"]))
-            self.samples.add(found)
+            worst = severities(comparison, found)
+            self.tolerated += int(np.count_nonzero(worst < SEVERITY["fail"]))
+            self.warned += int(np.count_nonzero(worst == SEVERITY["warn"]))
+            self.samples.add(found, worst)
             causes.add_unpaired(found)
             causes.add_changed(found, weight)
             changes = (rows.select(list(found.changed)) for rows in (found.before, found.after))
@@ -47,10 +48,14 @@ class _Findings:
                 aggregator.add(batch)
 
 
-def compare_rows(comparison: Comparison, source: Scan, target: Scan, profile: Profile) -> StageResult:
+def compare_rows(
+    comparison: Comparison, source: Scan, target: Scan, profile: Profile, export: Export | None
+) -> StageResult:
     rows = Rows(source.digest.rows, target.digest.rows, 0, 0, 0)
     if source.digest == target.digest:
-        return StageResult(rows=rows, checks=[_check(comparison, rows, 0)])
+        return StageResult(
+            rows=rows, checks=[_check(comparison, rows, 0)], diff_files=_exported(comparison, (), rows, export)
+        )
     differences, causes = Differences(source, target), Causes(comparison)
     # With no key, a changed row counts as missing and as extra. The columns that agree can still show what changed.
     pairing, weight = (comparison.key, 1) if comparison.key else (tuple(differences.agreeing_columns()), 2)
@@ -67,7 +72,18 @@ def compare_rows(comparison: Comparison, source: Scan, target: Scan, profile: Pr
         samples=found.samples.chosen(),
     )
     checks = [_check(comparison, rows, found.warned)]
-    return StageResult(rows=rows, checks=checks, causes=named, bridges=_bridges(comparison, found.totals))
+    files = _exported(comparison, differences.by(comparison.key), rows, export)
+    return StageResult(
+        rows=rows, checks=checks, causes=named, bridges=_bridges(comparison, found.totals), diff_files=files
+    )
+
+
+def _exported(
+    comparison: Comparison, differences: Iterable[Difference], rows: Rows, export: Export | None
+) -> tuple[str, ...]:
+    count = (rows.missing or 0) + (rows.extra or 0) + (rows.changed or 0)
+    place = export(differing_rows(comparison, differences, count)) if export else None
+    return (place,) if place else ()
 
 
 def _check(comparison: Comparison, rows: Rows, warned: int) -> Check:
@@ -82,26 +98,6 @@ def _check(comparison: Comparison, rows: Rows, warned: int) -> Check:
         summary=in_words(rows)
         + (" (with no key, a changed row counts as both)" if rows.by_column and not comparison.key else ""),
     )
-
-
-def _severities(comparison: Comparison, difference: Difference) -> np.ndarray:
-    """Of each changed row: that of its worst cell."""
-    worst = np.zeros(len(difference.before), np.int8)
-    for name, cells in difference.changed.items():
-        changed = cells.to_numpy(zero_copy_only=False)
-        if tolerance := comparison.tolerance("rows", name):
-            before, after = (rows[name].filter(cells).to_pylist() for rows in (difference.before, difference.after))
-            worst[changed] = np.maximum(
-                worst[changed], [_severity(tolerance, *both) for both in zip(before, after, strict=True)]
-            )
-        else:
-            worst[changed] = SEVERITY["fail"]
-    return worst
-
-
-@lru_cache(10_000)
-def _severity(tolerance: Tolerance, before: str | None, after: str | None) -> int:
-    return SEVERITY[tolerance.status(distance(before, after), number(before) or 0)]
 
 
 def _bridges(comparison: Comparison, totals: list[Aggregator]) -> list[Bridge]:

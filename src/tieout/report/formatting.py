@@ -27,6 +27,7 @@ LABELS: dict[DisplayStatus, str] = {
     "idle": "Not due yet",
 }
 RANK: dict[DisplayStatus, int] = {name: rank for rank, name in enumerate(LABELS)}
+FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # to a spreadsheet; with their full-width forms
 
 
 def printable(value: str, other: str | None = None) -> str:

@@ -31,6 +31,10 @@ def run_path(run_id: str) -> str:
     return f"runs/{file_name(run_id)}.html"
 
 
+def diff_path(run_id: str, key_range: int | None = None) -> str:
+    return f"runs/{file_name(run_id)}{'' if key_range is None else f'.{key_range}'}.csv"
+
+
 def nightly_path(day: date, suffix: str = "html") -> str:
     return f"nightly/{day}.{suffix}"
 

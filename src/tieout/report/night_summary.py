@@ -10,7 +10,7 @@ import msgspec
 
 from tieout.history import Mute, RunSummary, UndeliveredAlert
 from tieout.model.wording import counted
-from tieout.report.formatting import LABELS, RANK, DisplayStatus
+from tieout.report.formatting import FORMULA_SIGNS, LABELS, RANK, DisplayStatus
 from tieout.types.tolerance import Status
 
 ATTENTION: tuple[DisplayStatus, ...] = ("fail", "error", "missing", "unfinished", "accepted")
@@ -28,7 +28,6 @@ _COLUMNS = (
     "pipeline", "part", "standing", "owner", "published", "source_rows", "target_rows", "missing", "extra", "changed",
     "seconds", "runs", "run_id", "causes", "findings", "skipped",
 )  # fmt: skip
-_FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # and their full-width forms
 
 
 @dataclass(frozen=True)
@@ -135,4 +134,4 @@ def _cell(value: object) -> object:
     """An apostrophe in front keeps a spreadsheet from running text as a formula."""
     if isinstance(value, list):
         value = " | ".join(value)
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_FORMULA_SIGNS) else value
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(FORMULA_SIGNS) else value

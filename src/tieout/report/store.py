@@ -1,11 +1,13 @@
 """Where pages are kept: a folder or an S3 prefix, and the address at which people open them."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path, PurePosixPath
+from typing import IO
 from urllib.parse import quote
 
 from tieout.config.address import from_folder, from_url
@@ -31,23 +33,42 @@ class ReportStore:
 
     @errors_at(_PLACE)
     def write(self, path: str, text: str) -> None:
+        self._make_root(path)
+        media_type = MEDIA_TYPES.get(PurePosixPath(path).suffix, "application/octet-stream")
+        # A lone surrogate, from bytes that were not UTF-8, must not cost the whole page.
+        self.files().write(path, text.encode(errors="backslashreplace"), media_type)
+
+    @errors_at(_PLACE)
+    def put(self, path: str, content: IO[bytes]) -> None:
+        """For a file that may not fit in memory."""
+        self._make_root(path)
+        self.files().put(path, content)
+
+    def _make_root(self, path: str) -> None:
         if self.root:
             try:
                 self.root.mkdir(self.mode, parents=True, exist_ok=True)
             except OSError as error:
                 advice = f"Set {STORE_VARIABLE} to a folder that can be written."
                 raise disk_error(error, f"Cannot write {self.root / path}: {error.strerror}. {advice}") from None
-        media_type = MEDIA_TYPES.get(PurePosixPath(path).suffix, "application/octet-stream")
-        # A lone surrogate, from bytes that were not UTF-8, must not cost the whole page.
-        self.files().write(path, text.encode(errors="backslashreplace"), media_type)
+
+    def read(self, path: str) -> bytes | None:
+        blocks = self.stream(path)
+        return None if blocks is None else b"".join(blocks)
 
     @errors_at(_PLACE)
-    def read(self, path: str) -> bytes | None:
+    def stream(self, path: str) -> Iterator[bytes] | None:
+        """None if there is no such file."""
         if self.root and not Path(os.path.realpath(self.root / path)).is_relative_to(self.root.resolve()):
             return None
-        with suppress(TieoutError if self.root else MissingError), self.files().open(path) as file:
-            return file.read()
+        blocks = self._blocks(path)
+        with suppress(TieoutError if self.root else MissingError):
+            return chain([next(blocks, b"")], blocks)
         return None
+
+    def _blocks(self, path: str) -> Iterator[bytes]:
+        with self.files().open(path) as file:
+            yield from iter(partial(file.read, 2**20), b"")
 
     @errors_at(_PLACE)
     def exists(self, path: str) -> bool:

@@ -100,11 +100,15 @@ def _sections(record: RunRecord) -> Iterator[RenderableType]:
     if record.causes or record.bridges:
         yield _listed("Why", list(_reasons(record)))
     if record.rows.samples:
-        yield _samples(record.rows.samples[:: max(1, len(record.rows.samples) // SAMPLES)][:SAMPLES])
+        failing = [sample for sample in record.rows.samples if not sample.tolerated]
+        spread = failing[:: max(1, len(failing) // SAMPLES)]
+        yield _samples([*spread, *record.rows.samples[len(failing) :]][:SAMPLES])
     if record.errors:
         yield _listed("Errors", [f"{fault.step}: {fault.message}" for fault in record.errors])
     notes = [f"Mapped on purpose: {count:,} of {name}." for name, count in record.rows.mapped.items()]
     notes += [f"The transform read {wording.counted(record.rows.read, 'row')}."] if record.rows.read is not None else []
+    stored = " in the report store" if record.pipeline else ""
+    notes += [f"Differing rows{stored}: {', '.join(record.diff_files)}"] if record.diff_files else []
     notes += [f"Covered: {'; '.join(record.covered)}."] if record.covered and (record.ties_out or record.undoes) else []
     notes += [f"Left out: {'; '.join(record.left_out)}."] if record.left_out else []
     yield Group(*(inert(note, "dim") for note in notes), Text(wording.outcome(record), "bold"))
@@ -164,7 +168,8 @@ def _samples(samples: list[Sample]) -> RenderableType:
             values = "; ".join(cells[:4])
         else:
             values = _row({name: v for name, v in (sample.source or sample.target).items() if name not in sample.key})
-        table.add_row(Text(sample.kind, "red"), inert(_row(sample.key)), inert(values))
+        kind = Text("tolerated", "dim") if sample.tolerated else Text(sample.kind, "red")
+        table.add_row(kind, inert(_row(sample.key)), inert(values))
     return Group(Text("For example", "bold"), Padding.indent(table, 2))
 
 

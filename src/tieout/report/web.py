@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
-from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from tieout.config.project import Project
@@ -28,11 +28,13 @@ def respond(store: ReportStore, path: str) -> Response:
     path += links.INDEX if path.endswith("/") or not path else ""
     media_type = MEDIA_TYPES.get(PurePosixPath(path).suffix)
     try:
-        body = store.read(path) if media_type and is_inside(path) else None
+        body = store.stream(path) if media_type and is_inside(path) else None
     except TieoutError as error:
         return PlainTextResponse(str(error), 503, _HEADERS)
+    if body is not None and path.endswith(".csv"):  # differing rows, which may not fit in memory
+        return StreamingResponse(body, 200, _HEADERS, media_type)
     if body is not None:
-        return Response(body, 200, _HEADERS, media_type)
+        return Response(b"".join(body), 200, _HEADERS, media_type)
     if path == links.INDEX:
         return HTMLResponse(shell.render("no_report.html", path, site=None), 200, _HEADERS)
     return PlainTextResponse("There is no such page. A run's page is written when the run ends.", 404, _HEADERS)

@@ -45,7 +45,9 @@ def stage_range(run: TableRun, index: int) -> None:
     result, is_lost, started = RangeResult(), False, perf_counter()
     try:
         with masking(bool(run.job.pipeline.masks)):
-            staged = stage(replace(run.job, range=plan.ranges[index], snapshot=plan.snapshot), run.record.id)
+            staged = stage(
+                replace(run.exporting(index), range=plan.ranges[index], snapshot=plan.snapshot), run.record.id
+            )
         result = RangeResult(**vars(staged), seconds={STAGE: round(perf_counter() - started, 3)})
     except RangesLostError:
         is_lost = True  # no retry of this range can help, so gathering starts again
@@ -66,7 +68,7 @@ def gather(run: TableRun) -> None:
             _discard(job, spare)
         run.recorder.staged(StageResult())
         if plan.is_lost:
-            whole = stage(job, run.record.id)
+            whole = stage(run.exporting(), run.record.id)
             again = "all ranges again in one pass, as their snapshot was lost or the servers sort the key differently"
             run.keep(replace(whole, covered=[again, *whole.covered]))
         else:

@@ -69,7 +69,7 @@ def prune(project: Project, before: datetime) -> int:
 
     results = "|".join(map(re.escape, (gx_file.results, *(f"{site.folder}/validations" for site in gx_file.sites))))
     dated = (
-        re.compile(rf"runs/[\w-]*-{_DAY}-[0-9a-f]{{8}}\.html"),
+        re.compile(rf"runs/[\w-]*-{_DAY}-[0-9a-f]{{8}}(?:\.html|(?:\.\d+)?\.csv)"),
         re.compile(rf"nightly/{_DAY}\.(?:html|json|csv)"),
         re.compile(rf"(?:{results})/[^/]+/[^/]+/{_DAY}T[\d.]+Z/staged\.(?:html|json)"),
     )

@@ -202,6 +202,9 @@ class Recorder:
         self._set(undone_by=by)
         self.save()
 
+    def keep_diff_files(self, paths: Sequence[str]) -> None:
+        self._set(diff_files=tuple(paths))
+
     def finish(self) -> None:
         """Never raises: the data's fate is settled, and `record` has it."""
         self._set(finished_at=now())

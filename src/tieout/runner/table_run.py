@@ -104,8 +104,16 @@ class TableRun:
     def stage(self) -> None:
         with self.first_step(STAGE):
             discard(self.job.target_address, self.record.staging)  # of a try that was overtaken
-            self.keep(stage(self.job, self.record.id))
+            self.keep(stage(self.exporting(), self.record.id))
         pa.default_memory_pool().release_unused()  # Great Expectations is about to need it
+
+    def exporting(self, key_range: int | None = None) -> TableJob:
+        """The job, set to keep its differing rows in the report store if there is one."""
+        if not self.workspace:
+            return self.job
+        from tieout.runner.diff_files import storing
+
+        return replace(self.job, export=storing(self.workspace.project, self.record.id, key_range))
 
     def keep(self, staged: StageResult) -> None:
         """Records what was staged, with warnings of schema drift and of an unusual volume."""
@@ -150,6 +158,10 @@ class TableRun:
         return found
 
     def finish(self, index: bool = True) -> RunRecord:
+        if self.workspace and self.record.diff_files and self.record.ties_out:
+            from tieout.runner.diff_files import delete_stored
+
+            self.recorder.keep_diff_files(delete_stored(self.workspace.project, self.record))
         self.recorder.finish()
         if self.workspace:
             self.workspace.write_page(self.record, index)

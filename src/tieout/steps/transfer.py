@@ -65,7 +65,7 @@ def _stage_whole(transfer: Transfer, loaded: list[str]) -> tuple[StageResult, Re
     loaded.append(staged.name)
     after, stop = Reading.of(transfer.comparison, "target", target.staged(replace(staging, tables=(staged,)))), Stop()
     together(stop, before.ask_engine, lambda: read_side(job, after, "Reading back", stop, before.scan.digest.rows))
-    found = measure(before, after, needs_unique_key=staging.mode == "merge")
+    found = measure(before, after, staging.mode == "merge", job.export)
     staging = replace(
         staging,
         key=() if storable.repeats_key(found) else staging.key,
@@ -106,7 +106,7 @@ def _stage_changes(finder: ChangeFinder) -> tuple[StageResult, Reading]:
     staging = replace(staging, tables=(replace(staged, change_set=change_set),))
     after = Reading(comparison, "target", target.staged(staging), after_scan)
     after.aggregated = after.profile()
-    measured = measure(before, after, needs_unique_key=staging.mode == "merge")
+    measured = measure(before, after, staging.mode == "merge", job.export)
     checks = [*measured.checks, *_against_the_target(finder, table, found, staging)]
     if found.counts.added + found.counts.updated:
         checks += storable.against_constraints(comparison, target, staging, after, measured)

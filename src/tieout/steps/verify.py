@@ -50,6 +50,6 @@ def verify(job: TableJob, reading: Engine, other: Engine, stack: ExitStack) -> S
         elif late := len(keys_late):
             left_out.append(f"{counted(late, 'row')} that a second look found to be late, not lost")
             before, after = lag.without(before, keys_late), lag.without(after, keys_late)
-    found = measure(before, after)
+    found = measure(before, after, export=job.export)
     found = replace(found, rows=replace(found.rows, late=late), left_out=left_out + found.left_out)
     return source.added_to(replace(found, scope=scope, where=where, sql={"target": target.sql or ""}))

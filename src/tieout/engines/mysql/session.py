@@ -94,7 +94,7 @@ class MySqlSession(Session):
 
     def stream(self, sql: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
         cursor = self._wire.query(sql.encode())
-        return fetched(lambda count: self._wire.wait(cursor.fetchmany(count)), partial(rows.to_batch, columns))
+        return fetched(partial(self._wire.fetch, cursor), partial(rows.to_batch, columns))
 
     def insert(self, table: TableName, columns: Sequence[Column], batch: pa.RecordBatch) -> None:
         for statement in rows.inserts(self.qualified(table), columns, batch, self._packet_bytes):

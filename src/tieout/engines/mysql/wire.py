@@ -12,6 +12,7 @@ from asyncmy.constants import CLIENT
 from asyncmy.cursors import SSCursor
 
 from tieout.config.address import Address
+from tieout.engines.batches import BATCH_BYTES
 from tieout.engines.sql.session import CONNECT_SECONDS
 from tieout.engines.sql.timeouts import SocketHandle
 from tieout.errors import ConfigError, suggestion
@@ -99,6 +100,10 @@ class Wire:
         self.wait(cursor.execute(sql))
         return cursor
 
+    def fetch(self, cursor: Any, count: int) -> list[Any]:
+        """Fewer than `count` rows, if they are large."""
+        return self.wait(_some_rows(cursor, count))
+
     def close(self) -> None:
         with suppress(Exception):  # without a goodbye, the server logs an aborted connection
             if not asyncio.all_tasks(self._loop):
@@ -118,6 +123,17 @@ def _files(options: dict[str, Any]) -> dict[str, str | None]:
     """Airflow's connections give them under `ssl`."""
     nested = options["ssl"] if isinstance(options.get("ssl"), dict) else {}
     return {name: options.get(f"ssl_{name}") or nested.get(name) for name in ("ca", "cert", "key")}
+
+
+async def _some_rows(cursor: Any, count: int) -> list[Any]:
+    """The driver parses what has arrived, and a large row arrives alone. So one row is weighed for each such lot."""
+    rows: list[Any] = []
+    room = BATCH_BYTES
+    while len(rows) < count and room > 0 and (first := await cursor.fetchone()) is not None:
+        lot = [first, *cursor._result._take_pending_rows(count - len(rows) - 1)]
+        rows += lot
+        room -= sum(map(len, filter(None, first))) * len(lot)
+    return rows
 
 
 def _mode(options: dict[str, Any]) -> str:

@@ -1,20 +1,32 @@
 """Rows to and from Python's sqlite3."""
 
+import marshal
 import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.engines.batches import text_batch
+from tieout.engines.batches import BATCH_BYTES, text_batch
 from tieout.types.cells import Cells, as_utc, each
 from tieout.types.column import Column, Kind
 from tieout.types.values import NUMBER, plain
 
 _SHORT_NUMBER = r"^-?\d{1,11}(\.\d{1,4})?$"  # a float holds any 15 digits
 _ARROW = {int: pa.int64(), float: pa.float64(), str: pa.string()}
+
+
+def fetch(cursor: Iterator[Any], count: int) -> list[Any]:
+    """Fewer than `count` rows, if they are large."""
+    rows, room, weigh = [], BATCH_BYTES, marshal.dumps  # the quickest way to size values of mixed types
+    for row in islice(cursor, count):
+        rows.append(row)
+        if (room := room - len(weigh(row, 2))) < 0:
+            break
+    return rows
 
 
 def to_batch(columns: Sequence[Column], rows: Sequence[Any]) -> pa.RecordBatch:

@@ -59,7 +59,7 @@ class SqliteSession(Session):
         )
         self._aborted = False
         self._connection.set_progress_handler(lambda: 0, 1_000_000)  # lets Python see a signal in a long statement
-        self.execute("PRAGMA foreign_keys = ON", "PRAGMA cache_size = -32000")
+        self.execute("PRAGMA foreign_keys = ON", f"PRAGMA cache_size = -{32000 if write else 2000}")  # in kB
 
     def close(self) -> None:
         self._connection.close()
@@ -91,7 +91,7 @@ class SqliteSession(Session):
         return Answer.of(cursor.description, cursor.fetchall)
 
     def stream(self, sql: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
-        return fetched(self._cursor(sql).fetchmany, partial(rows.to_batch, columns))
+        return fetched(partial(rows.fetch, self._cursor(sql)), partial(rows.to_batch, columns))
 
     def _cursor(self, sql: str) -> sqlite3.Cursor:
         return self._retrying(self._connection.execute, sql)
