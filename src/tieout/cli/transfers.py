@@ -44,6 +44,9 @@ def compare(
     exclude: Exclude = "",
     where: Annotated[str | None, typer.Option(metavar="SQL", help="A condition for both tables.")] = None,
     rows: Annotated[bool, typer.Option(help="Compare every value, and not only the figures.")] = True,
+    allow: Annotated[
+        str, typer.Option(metavar="row_security,…", help="Parts that the login may not see.", show_default=False)
+    ] = "",
     out: Annotated[
         str | None, typer.Option(metavar="FILE", help="Write every differing row to a .csv, .jsonl or .parquet file.")
     ] = None,
@@ -52,7 +55,9 @@ def compare(
 ) -> int:
     """Compare two tables, value by value, and say why they differ."""
     start_lean(assignments)
-    settings = _settings(assignments, ignore=ignore, exclude=exclude, where=where, reconcile={"rows": rows})
+    settings = _settings(
+        assignments, ignore=ignore, exclude=exclude, where=where, allow=allow, reconcile={"rows": rows}
+    )
     with progress_bars() as progress:
         record = tieout.compare(source, source_table, target, target_table, key, out=out, progress=progress, **settings)
     return show(record, as_json)

@@ -15,7 +15,7 @@ from tieout.errors import ConfigError
 
 ONCE = "@once"
 Mode: TypeAlias = Literal["replace", "merge", "verify"]
-Guard: TypeAlias = Literal["shrink", "cascade"]
+Guard: TypeAlias = Literal["shrink", "cascade", "row_security", "hidden_columns", "masked_columns"]
 
 RECONCILE = "reconcile"
 DEFAULT_CHECK = "staged_row_count"
@@ -94,6 +94,7 @@ class Hop(TableSettings):
 class Pipeline(TableSettings, Scheduled):
     source: SourceSettings
     target: TargetSettings
+    naive_timezone: Zone | None = None  # of times that have no zone, if it is not `timezone`
     incremental: Incremental | None = None
     lag: Lag | None = None
     names: Naming | None = None
@@ -193,6 +194,7 @@ class Pipeline(TableSettings, Scheduled):
         for hop in self.then:
             last = chain[-1]
             kept = {name: getattr(last, name) for name in (*Scheduled.model_fields, "key", "window", "limits")}
+            kept["naive_timezone"] = last.naive_timezone
             kept["window"] = last.window and last.window.model_copy(update={"column": last.renamed(last.window.column)})
             source = SourceSettings(connection=last.target.connection, table=last.target.table)
             masks = Reconciliation(mask=tuple(sorted(last.masks)))

@@ -1,6 +1,7 @@
 """Batches of rows: sized to suit memory and the processor's cache, and spelled for a target."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 from tieout.errors import UnstorableError
 from tieout.types.cells import Cells, CellTransform, as_utc, hex_as_text, unchanged
 from tieout.types.column import MOMENTS, Kind, Pair
-from tieout.types.equality import canonical, durations, uuids
+from tieout.types.equality import as_instants, canonical, durations, uuids
 
 BATCH_BYTES = 4_000_000
 BATCH_ROWS = 32_768
@@ -65,6 +66,10 @@ def _conversion(pair: Pair) -> CellTransform:
     stays_loose = source is target and pair.target.loose and pair.source.engine == pair.target.engine
     if stays_loose and target in {*MOMENTS, Kind.UUID}:
         return unchanged  # the spelling is what is stored, and what queries and joins go by
+    if pair.is_zoned and target is Kind.INSTANT:
+        return partial(as_instants, column=pair.source, zone=pair.zone)
+    if pair.reads_clock("source"):
+        return canonical(pair, "source")
     if target in (Kind.INTEGER, Kind.BOOLEAN, Kind.UUID) or (target in MOMENTS and pair.source.loose):
         return canonical(pair, "source")  # 4.00 fits an integer column, but not as spelled
     if source is Kind.DURATION and pair.source.engine != pair.target.engine:

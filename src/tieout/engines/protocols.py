@@ -6,7 +6,8 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from tieout.model.selection import Figure, Filter, Profile, Selection
+from tieout.config.pipeline import Guard
+from tieout.model.selection import Figure, Filter, Profile, Selection, Unseen
 from tieout.model.staging import Destination, Publication, StagedTable, Staging, TargetState
 from tieout.types.column import Column
 
@@ -150,6 +151,14 @@ class Engine(Protocol):
     def can_filter(self, selection: Selection) -> bool:
         """Whether the selection's `where` can be applied here."""
         return False
+
+    def unseen(self, selection: Selection, columns: Sequence[str], allowed: Sequence[Guard]) -> list[Unseen]:
+        """What the login cannot see of the selection, or of just these `columns`. Nothing for an absent table."""
+        return []
+
+    def without_children(self, selection: Selection, others: Iterable[str]) -> str | None:
+        """A condition that leaves out the rows which the table inherits from any of these other tables."""
+        return None
 
     def slice_end(self, table: Source, column: Column, start: str | None, rows: int) -> str | None:
         """The value of `column` that comes about `rows` rows after `start`. None if the table ends first."""

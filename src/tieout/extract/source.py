@@ -5,10 +5,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from tieout.engines.protocols import Engine, Source
-from tieout.errors import ConfigError
+from tieout.errors import ConfigError, RangesLostError
 from tieout.extract import windows
 from tieout.extract.reshape import Reshaped
 from tieout.extract.transform import transformed
+from tieout.extract.visibility import all_of, own_rows, unseen_parts
 from tieout.extract.watermark import Bookmark
 from tieout.model.job import TableJob
 from tieout.model.record import StageResult
@@ -45,6 +46,7 @@ class Extract:
     table: Source  # before any window or rule
     bookmark: Bookmark | None
     sweep: Slice | None
+    left_out: list[str]
 
     def added_to(self, result: StageResult) -> StageResult:
         """Call it once the rows have been read."""
@@ -53,13 +55,15 @@ class Extract:
             source_columns=self.source_columns,
             sql={"source": self.sql, **result.sql},
             covered=[*self.covered, *result.covered],
+            left_out=[*self.left_out, *result.left_out],
             rows=replace(result.rows, read=self.rows_read, mapped=dict(self.rows.mapped)),
         )
 
 
 def extract(job: TableJob, engine: Engine, stack: ExitStack, watermarks: Mapping[str, str] | None = None) -> Extract:
     pipeline, (label, _) = job.pipeline, job.route
-    table = engine.source(job.source)
+    unseen = unseen_parts(job, "source", engine, pipeline.source.columns)
+    table = engine.source(replace(job.source, where=all_of(job.source.where, own_rows(job, "source", engine, engine))))
     refuse_odd_columns(table.columns, label)
     rows = Reshaped.of(table, pipeline.source.columns, pipeline.source.rename, pipeline.names)
     by = pipeline.window or pipeline.incremental
@@ -98,7 +102,9 @@ def extract(job: TableJob, engine: Engine, stack: ExitStack, watermarks: Mapping
     scope = [Filter(name, values=(value,)) for name, value in partition.items()]
     scope = scope or ([wanted] if wanted and pipeline.window else [])
     types = {column.name: column.declared or column.kind for column in table.columns}
-    return Extract(final, tuple(scope), types, rows.sql or "", tuple(covered), rows_read, table, bookmark, sweep)
+    return Extract(
+        final, tuple(scope), types, rows.sql or "", tuple(covered), rows_read, table, bookmark, sweep, unseen
+    )
 
 
 def _refuse_lost_masks(job: TableJob, read: Sequence[Column], shaped: Sequence[Column]) -> None:
@@ -130,13 +136,13 @@ def _by_source_name(rows: Reshaped, name: str) -> Column | None:
 
 
 def _filter(job: TableJob, column: Column, bookmark: Bookmark | None) -> Filter | None:
-    window, incremental = job.pipeline.window, job.pipeline.incremental
+    window, incremental, zone = job.pipeline.window, job.pipeline.incremental, job.zone_of(column.name)
     if window:
-        return windows.of_period(window, column, job.period)
+        return windows.of_period(window, column, job.period, zone)
     assert incremental
     if not bookmark:
-        return None if column.kind is Kind.INTEGER else windows.of_period(incremental, column, job.period)
-    return windows.since(incremental, column, bookmark.watermark, job.period.zone) if bookmark.watermark else None
+        return None if column.kind is Kind.INTEGER else windows.of_period(incremental, column, job.period, zone)
+    return windows.since(incremental, column, bookmark.watermark, zone) if bookmark.watermark else None
 
 
 def _next_slice(job: TableJob, engine: Engine, rows: Reshaped, new: Filter | None, bookmark: Bookmark) -> Slice | None:
@@ -166,17 +172,34 @@ def count_rows(rows: Source) -> int:
     return sum(map(len, rows.read([rows.columns[0].name])))
 
 
+def has_same_bounds(comparison: Comparison, wanted: Filter) -> bool:
+    """Whether the target can mark out the same rows. A clock change can prevent it."""
+    return all(windows.on_the_targets_clock(pair, wanted) for pair in comparison.matched if pair.name == wanted.column)
+
+
+def range_in_the_target(comparison: Comparison, target: Sequence[Column], keys: Filter | None) -> tuple[Filter, ...]:
+    if keys and not has_same_bounds(comparison, keys):
+        raise RangesLostError("a range's bound lies inside a clock change")
+    return in_the_target(comparison, target, [keys] if keys else [])
+
+
 def in_the_target(comparison: Comparison, target: Sequence[Column], scope: Sequence[Filter]) -> tuple[Filter, ...]:
     """The same filters, on the target's columns."""
-    names = {pair.name: pair.target.name for pair in comparison.pairs}
+    pairs = {pair.name: pair for pair in comparison.matched}
     spelled_freely = {pair.name for pair in comparison.pairs if pair.source.loose}
     found = []
     for wanted in scope:
-        column = find(target, names.get(wanted.column, wanted.column))
+        pair = pairs.get(wanted.column)
+        column = find(target, pair.target.name if pair else wanted.column)
         if not column:
             raise ConfigError(f"window: the target needs the column '{wanted.column}' too, to find the same rows.")
         is_free_text = column.kind is Kind.TEXT and not column.loose and wanted.column in spelled_freely
         if is_free_text and ":" in f"{wanted.low}{wanted.high}":  # 08:00 with a T sorts after 22:00 with a blank
             raise ConfigError(f"window: '{column.name}' is text in the target, which cannot find a time of day in it.")
-        found.append(replace(wanted, column=column.name))
+        if not (moved := windows.on_the_targets_clock(pair, wanted) if pair else wanted):
+            raise ConfigError(
+                f"window: the period begins or ends inside a clock change, and '{column.name}' has no zone on one "
+                "side, so no bound finds the same rows in both. Run the whole day, with --date."
+            )
+        found.append(replace(moved, column=column.name))
     return tuple(found)

@@ -12,8 +12,9 @@ from tieout.extract import windows
 from tieout.model.job import TableJob, short_hash
 from tieout.reconcile.aggregator import decimals
 from tieout.reconcile.measure import Reading
-from tieout.types.cells import matching
-from tieout.types.column import Column, Kind, find
+from tieout.types.cells import Cells, matching
+from tieout.types.column import Column, Kind, Pair, find
+from tieout.types.zones import to_utc
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Bookmark:
         pipeline = job.pipeline
         # The types of a file's columns are inferred from each night's values.
         shape = [(column.name, "" if column.loose else column.declared) for column in columns]
-        settings = pipeline.model_dump(include={"values", "key", "timezone", "names"}, warnings=False)
+        settings = pipeline.model_dump(include={"values", "key", "timezone", "naive_timezone", "names"}, warnings=False)
         read = pipeline.source.model_dump(include={"columns", "rename", "file"})
         rules = short_hash(job.origin, shape, settings, read, job.transform_code, pipeline.target.where)
         found = cls(**{field.name: stored.get(_stored_name(job, field.name), "") for field in fields(cls)})
@@ -56,8 +57,9 @@ class Bookmark:
         if column.kind is Kind.INTEGER:
             highest, ceiling = (pc.max(decimals(cells)).as_py() for cells in batches), None
         else:
-            highest = (pc.max(matching(cells, r"^[1-9]\d{3}-\d\d-\d\d")).as_py() for cells in batches)
-            clock = windows.clock_of(column, incremental.timezone or job.period.zone, "incremental")
+            moments = (_as_the_source_sorts(source.comparison.pair(column.name), cells) for cells in batches)
+            highest = (pc.max(matching(cells, r"^[1-9]\d{3}-\d\d-\d\d")).as_py() for cells in moments)
+            clock = windows.clock_of(column, job.zone_of(column.name), "incremental")
             ceiling = windows.bound(started_at, column, clock)
         latest = max((value for value in highest if value is not None), default=None)
         mark = windows.advanced(self.watermark or None, None if latest is None else str(latest), ceiling)
@@ -70,6 +72,15 @@ class Bookmark:
         if up_to is not None:
             return replace(self, sweep_from=up_to, sweep_began_at=began)
         return replace(self, sweep_from="", sweep_began_at="", round_began_at=began, round_ended_at=now)
+
+
+def _as_the_source_sorts(pair: Pair, canonical: Cells) -> Cells:
+    """Never later than that, which would skip rows. Where the source has untyped times, it sorts an offset's in UTC."""
+    if pair.reads_clock("source"):
+        return to_utc(canonical, pair.zone)
+    if pair.on_wall_clock and pair.source.loose:
+        return pc.min_element_wise(canonical, to_utc(canonical, pair.zone))
+    return canonical
 
 
 def _stored_name(job: TableJob, field: str) -> str:

@@ -1,15 +1,20 @@
 """From a period or a watermark to bounds in a column's own terms."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
 from zoneinfo import ZoneInfo
+
+import numpy as np
+import pyarrow as pa
 
 from tieout.config.rows import Incremental, Window
 from tieout.errors import ConfigError
 from tieout.model.period import Period, wall_clock
 from tieout.model.selection import Filter
-from tieout.types.column import MOMENTS, Column, Kind
+from tieout.types.column import MOMENTS, Column, Kind, Pair
 from tieout.types.values import number, seconds
+from tieout.types.zones import clock_changes, to_utc, to_wall_clock
 
 _LAST_MOMENT = timedelta(microseconds=1)
 
@@ -25,8 +30,8 @@ def bound(moment: datetime, column: Column, clock: tzinfo) -> str:
     return text[:10] if column.kind is Kind.DATE else text.removesuffix(" 00:00:00")
 
 
-def of_period(window: Window | Incremental, column: Column, period: Period) -> Filter:
-    clock = clock_of(column, window.timezone or period.zone, "window")
+def of_period(window: Window | Incremental, column: Column, period: Period, zone: str) -> Filter:
+    clock = clock_of(column, window.timezone or zone, "window")
     start, end = period.start - (window.lookback or timedelta(0)), period.end
     if column.kind is Kind.DATE:  # a date has no zone, and a day counts once the period touches it
         days = [moment.astimezone(ZoneInfo(period.zone)).date() for moment in (start, end - _LAST_MOMENT)]
@@ -44,6 +49,23 @@ def since(incremental: Incremental, column: Column, watermark: str, zone: str) -
     # When clocks go back, later rows carry earlier times.
     repeated = max(abs(one.replace(fold=1).timestamp() - one.replace(fold=0).timestamp()) for one in (last, start))
     return Filter(column.name, bound(start - timedelta(seconds=repeated), column, clock), nulls=True)
+
+
+def on_the_targets_clock(pair: Pair, wanted: Filter) -> Filter | None:
+    """None if a bound lies inside a clock change, where no bound marks out the same rows on both sides."""
+    if not pair.on_wall_clock or not pair.either({Kind.INSTANT}) or wanted.values is not None:
+        return wanted
+    given = pa.array([wanted.low, wanted.high], pa.string())
+    is_instant = pair.source.kind is Kind.INSTANT
+    readings = to_wall_clock(given, pair.zone) if is_instant else given
+    instants = to_utc(readings, pair.zone)
+    for place in np.flatnonzero(clock_changes(readings, pair.zone).is_valid()).tolist():
+        just_before = datetime.fromisoformat(readings[place].as_py()) - _LAST_MOMENT
+        is_second_time = is_instant and seconds(instants[place].as_py()) != seconds(given[place].as_py())
+        if is_second_time or not clock_changes(pa.array([str(just_before)]), pair.zone).null_count:
+            return None
+    low, high = (text and text.removesuffix(" 00:00:00") for text in (readings if is_instant else instants).to_pylist())
+    return replace(wanted, low=low, high=high)
 
 
 def advanced(watermark: str | None, latest: str | None, ceiling: str | None) -> str | None:

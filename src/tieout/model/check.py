@@ -8,6 +8,7 @@ from tieout.types.values import distance, number
 
 MEASURED = ("schema", "storable", "row_count", "null_rate", "duplicates", "date_range", "amount_total", "rows")
 GUARD = "guard"  # a refusal to publish
+CLOCK_CHANGE = "clock_change"
 FIGURES = ("row_count", "null_rate", "duplicates", "date_range", "amount_total")
 
 

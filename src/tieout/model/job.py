@@ -54,7 +54,7 @@ class Job:
         if self.repair and own.mode == "verify":
             own = own.model_copy(update={"mode": "replace"})
         asked = (self.period, self.connections, self.backfill, self.progress, self.repair)
-        return TableJob(own, *asked, part, has_many, (*optional,), first_hop)
+        return TableJob(own, *asked, part, whole if has_many else None, (*optional,), first_hop)
 
     @property
     def dates(self) -> dict[str, str]:
@@ -95,12 +95,16 @@ class TableJob(Job):
     """One source and one target. Its `pipeline` has the table's or the hop's own settings merged in."""
 
     part: str | None = None
-    is_one_of_many: bool = False
+    all_tables: Pipeline | None = None  # for one table of many
     optional_columns: tuple[str, ...] = ()  # named by settings that it shares with other tables or hops
     first_hop: Pipeline | None = None  # for a later hop
     range: Filter | None = None  # of a table that is split
     snapshot: str | None = None  # that its ranges share
     export: Export | None = None
+
+    @property
+    def is_one_of_many(self) -> bool:
+        return self.all_tables is not None
 
     @property
     def source(self) -> Selection:
@@ -151,6 +155,15 @@ class TableJob(Job):
     def _text_of(self, file: str) -> str:
         path = self.connections.folder / file
         return path.read_text("utf-8", "replace") if path.is_file() else ""
+
+    def zone_of(self, column: str) -> str:
+        """The zone of this column's times, where they have none."""
+        pipeline = self.pipeline
+        for by in (pipeline.window, pipeline.incremental, pipeline.lag):
+            names = (by.column, pipeline.renamed(by.column)) if by and by.column else ()
+            if by and by.timezone and column.casefold() in map(str.casefold, names):
+                return by.timezone
+        return pipeline.naive_timezone or self.period.zone
 
     def applicable(self, names: Iterable[str], columns: Sequence[Column]) -> tuple[str, ...]:
         """`names`, less the optional ones that this table lacks."""

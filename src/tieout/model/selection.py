@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from tieout.config.ends import HttpRequest
 from tieout.config.files import FileReading
+from tieout.config.pipeline import Guard
 
 # Told the step's name, the rows done so far and an estimate of all its rows.
 Progress: TypeAlias = Callable[[str, int, int | None], None]
@@ -56,6 +57,14 @@ class Filter:
             return f"{self.column} is {' or '.join(self.values)}"
         ends = (self.low and f"from {self.low}", self.high and f"before {self.high}")
         return f"{self.column} is {' and '.join(filter(None, ends)) or 'anything'}{', or NULL' if self.nulls else ''}"
+
+
+class Unseen(NamedTuple):
+    """A part of a table that the login cannot see."""
+
+    guard: Guard
+    what: str
+    remedy: str
 
 
 class Figure(NamedTuple):

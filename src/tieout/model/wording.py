@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from decimal import Decimal
 
-from tieout.model.check import FIGURES, Check, null_counts
+from tieout.model.check import CLOCK_CHANGE, FIGURES, Check, null_counts
 from tieout.model.record import Bridge, Cause, Rows, RunRecord, Sweep
 from tieout.model.staging import Changes
 from tieout.types.values import distance, number, plain
@@ -108,6 +108,8 @@ def span(seconds: Decimal) -> str:
 
 def finding(check: Check) -> str:
     """One line, such as 'row count: source 1,000, target 998'. It holds no row's key and no sample."""
+    if check.name == CLOCK_CHANGE:
+        return f"clock change in {check.column}, {counted(check.doubts, 'row')}: {check.summary}"
     if check.name not in FIGURES:
         return f"{label(check)}: {check.summary}" if check.summary else label(check)
     figures = f"source {figure(check, check.source)}, target {figure(check, check.target)}"

@@ -1,8 +1,8 @@
 """Which columns are compared with which, and by what key."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from tieout.config.reconciliation import WHOLE, Reconciliation
 from tieout.errors import ConfigError
@@ -21,7 +21,8 @@ class Comparison:
     masked: frozenset[str]
     schema: tuple[Check, ...]
     left_out: tuple[str, ...]
-    zone: str = "UTC"
+    zone: str = "UTC"  # where the days of `group_by` begin
+    matched: tuple[Pair, ...] = ()  # the ignored pairs too
 
     def pair(self, name: str, setting: str = "key") -> Pair:
         found = require([pair.source for pair in self.pairs], name, setting)
@@ -60,13 +61,14 @@ def plan_comparison(
     key: Sequence[str] | None,
     primary_keys: tuple[Sequence[str], Sequence[str]],
     settings: Reconciliation,
-    zone: str = "UTC",
+    zone: str,
+    zone_of: Callable[[str], str],
 ) -> Comparison:
     """With no `key`, the source's primary key serves, or else the target's, if its columns are compared."""
     both = [*source, *(column for column in target if not find(source, column.name))]
     ignored = {require(both, name, "reconcile.ignore").name for name in settings.ignore}
     masked = frozenset(column.name for column in source if column.name in settings.mask)
-    matched = match(source, target)
+    matched = tuple(replace(pair, zone=zone_of(pair.name)) for pair in match(source, target))
     pairs = tuple(pair for pair in matched if pair.name not in ignored)
     if not pairs:
         raise ConfigError(
@@ -81,7 +83,7 @@ def plan_comparison(
     left_out += [f"totals and date ranges of {name} (masked)" for name in sorted(masked)]
     chosen = _key(pairs, source, key, primary_keys)
     comparison = Comparison(
-        pairs, chosen, settings, masked, _schema(source, target, absent, own), tuple(left_out), zone
+        pairs, chosen, settings, masked, _schema(source, target, absent, own), tuple(left_out), zone, matched
     )
     _refuse_idle_settings(comparison)
     return comparison

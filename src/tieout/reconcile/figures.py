@@ -19,6 +19,7 @@ from tieout.types.column import AMOUNTS, MOMENTS, Kind, Pair, Side
 from tieout.types.equality import canonical
 from tieout.types.tolerance import SEVERITY
 from tieout.types.values import number, plain
+from tieout.types.zones import to_utc, to_wall_clock
 
 GROUPS_KEPT = 20
 # A server puts years BC and past 9999 in another order than our aggregator does. An infinity can hide them.
@@ -43,7 +44,7 @@ def for_the_engine(comparison: Comparison, side: Side, table: Source) -> list[Fi
             return table.can_profile(figure)
         pair = pairs[figure.column]
         kinds = {"sum": AMOUNTS, "min": MOMENTS, "max": MOMENTS}.get(figure.function)
-        fits = kinds is None or pair.on(side).kind in kinds
+        fits = kinds is None or (pair.on(side).kind in kinds and not pair.reads_clock(side))
         return fits and table.can_profile(figure._replace(column=pair.on(side).name))
 
     return list(filter(is_exact, wanted(comparison)))
@@ -128,9 +129,6 @@ def _differs(check: Check) -> bool:
 
 
 def _days(cells: Cells, pair: Pair, zone: str) -> Cells:
-    days = pc.utf8_slice_codeunits(cells, 0, 10)
-    if pair.source.kind is not Kind.INSTANT or zone == "UTC":
-        return days
-    whole = pc.utf8_slice_codeunits(pc.binary_join_element_wise(cells, "00:00:00", " "), 0, 19)
-    instants = pc.strptime(whole, "%Y-%m-%d %H:%M:%S", "s", error_is_null=True).cast(pa.timestamp("s", zone))
-    return pc.coalesce(pc.strftime(instants, "%Y-%m-%d"), days)
+    if pair.either({Kind.INSTANT}) and zone != (clock := pair.zone if pair.on_wall_clock else "UTC"):
+        cells = to_wall_clock(to_utc(cells, clock), zone)
+    return pc.utf8_slice_codeunits(cells, 0, 10)

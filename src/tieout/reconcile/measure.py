@@ -11,13 +11,13 @@ from tieout.model.job import Export
 from tieout.model.record import StageResult
 from tieout.model.selection import ROW_COUNT, Figure, Profile, Progress
 from tieout.model.wording import counted
-from tieout.reconcile import figures
+from tieout.reconcile import clock_changes, figures
 from tieout.reconcile.aggregator import Aggregator
 from tieout.reconcile.comparison import Comparison
 from tieout.reconcile.multiset_diff import repeats
 from tieout.reconcile.rows import compare_rows
 from tieout.reconcile.scan import Scan
-from tieout.types.column import Side
+from tieout.types.column import Kind, Side
 
 
 @dataclass
@@ -41,6 +41,8 @@ class Reading:
         """The engine promises it, so there is no need to look."""
         key = [self.comparison.pair(name).on(self.side) for name in self.comparison.key]
         is_held = all(not column.nullable or not column.loose for column in key)
+        if any(self.comparison.pair(name).reads_clock(self.side) for name in self.comparison.key):
+            return False
         return bool(self.table.key) and is_held and {column.name for column in key} >= set(self.table.key)
 
     def ask_engine(self) -> None:
@@ -95,9 +97,12 @@ def measure(
     before, after = source.profile(target.aggregated if same_rows else None), target.profile()
     row_count, *others = figures.checks(comparison, before, after)
     checks = [*comparison.schema, row_count, _duplicates(source, target, same_rows, needs_unique_key), *others]
+    checks += clock_changes.checks(comparison, source.scan)
     by_column = {"null rate": comparison.pairs, "date range": comparison.moments, "total": comparison.amounts}
     counts = (counted(len(pairs), figure) for figure, pairs in by_column.items() if pairs)
     covered, left_out = [", ".join(["row count", "duplicates", *counts])], list(comparison.left_out)
+    zoned = (pair for pair in comparison.pairs if pair.on_wall_clock and pair.either({Kind.INSTANT}))
+    covered += [f"{pair.name} on the clocks of {pair.zone}" for pair in zoned]
     if comparison.settings.group_by:
         grouped, groups = figures.grouped(comparison, source.scan, target.scan)
         checks += grouped

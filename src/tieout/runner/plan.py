@@ -13,6 +13,7 @@ from tieout.config.pipeline import Pipeline, matches
 from tieout.engines import connect, is_absent
 from tieout.engines.checksums import digest_of
 from tieout.errors import ConfigError, TieoutError, suggestion
+from tieout.extract.visibility import matching_tables
 from tieout.model.job import Job, TableJob
 from tieout.model.record import RunRecord
 from tieout.steps.verify import narrowed
@@ -50,16 +51,11 @@ def make_plan(job: Job, resume_from: "History | None" = None) -> Plan:
 
 
 def list_tables(job: Job) -> list[str]:
-    """A pattern matches in any letter case, and may start with a schema."""
-    source, found, known = job.pipeline.source, [], []
+    patterns = job.pipeline.source.tables
     with closing(connect(job.source_address)) as engine:
-        for pattern in source.tables:
-            schema, dot, name = pattern.rpartition(".")
-            known = engine.tables(schema if dot else None)
-            found += [table for table in known if matches(table, name)]
-    tables = [table for table in dict.fromkeys(found) if not any(matches(table, one) for one in source.exclude)]
-    if not tables:
-        raise ConfigError(f"No table matches {', '.join(source.tables)}.{suggestion(source.tables[-1], known)}")
+        if not (tables := matching_tables(job.pipeline, engine)):
+            known = engine.tables(patterns[-1].rpartition(".")[0] or None)
+            raise ConfigError(f"No table matches {', '.join(patterns)}.{suggestion(patterns[-1], known)}")
     for name in job.pipeline.per_table:
         if not any(matches(table, name) for table in tables):
             raise ConfigError(f"per_table: '{name}' is not one of the tables.{suggestion(name, tables)}")

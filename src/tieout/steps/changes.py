@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from tieout.engines.batches import converted
 from tieout.engines.protocols import ChangeSetTarget
-from tieout.extract.source import extract, in_the_target
+from tieout.extract.source import extract, has_same_bounds, in_the_target, range_in_the_target
 from tieout.model.selection import Filter
 from tieout.model.staging import Changes, Staging, row_id_names
 from tieout.reconcile.change_set import Collected, Diff, Hashes, Mask, diff, has_key_in, key_hashes
@@ -91,7 +91,7 @@ class ChangeFinder:
         job = self.transfer.job
         if not job.range or self.staging.mode == "merge":
             return self.staging
-        bounds = in_the_target(self.transfer.comparison, self.staging.columns, [job.range])
+        bounds = range_in_the_target(self.transfer.comparison, self.staging.columns, job.range)
         return replace(self.staging, scope=self.staging.scope + bounds)
 
     def against(self, wanted: Collected) -> Found:
@@ -173,6 +173,7 @@ class ChangeFinder:
             or transfer.filter.unapplied
             or is_one_day
             or (sweep.bounds and sweep.bounds.column not in {p.name for p in key})
+            or (sweep.bounds and not has_same_bounds(transfer.comparison, sweep.bounds))
         ):
             return
         bounds: tuple[Filter, ...] = in_the_target(

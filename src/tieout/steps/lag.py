@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from datetime import timedelta
+from itertools import count
 from time import sleep
 
 import pyarrow as pa
@@ -13,7 +15,7 @@ from tieout.engines.checksums import HASH, hashes
 from tieout.engines.protocols import Source
 from tieout.errors import ConfigError
 from tieout.extract import windows
-from tieout.extract.source import extract
+from tieout.extract.source import extract, has_same_bounds
 from tieout.model.job import TableJob
 from tieout.model.record import now
 from tieout.model.selection import Filter
@@ -22,6 +24,7 @@ from tieout.reconcile.differences import Differences
 from tieout.reconcile.measure import Reading
 from tieout.reconcile.scan import Scan
 from tieout.types.column import Kind, Side
+from tieout.types.equality import canonical
 
 MAX_SUSPECTS = 100_000
 KEYS_PER_QUERY = 1000
@@ -34,9 +37,10 @@ def cutoff(job: TableJob, comparison: Comparison) -> list[Filter]:
     if not lag or not lag.column:
         return []
     column = comparison.pair(lag.column, "lag").source
-    clock = windows.clock_of(column, lag.timezone or job.period.zone, "lag")
-    moment = windows.bound(now().replace(microsecond=0) - lag.cutoff, column, clock)
-    return [Filter(column.name, high=moment, nulls=True)]
+    clock = windows.clock_of(column, lag.timezone or job.zone_of(column.name), "lag")
+    moments = (now().replace(microsecond=0) - lag.cutoff - timedelta(hours=hours) for hours in count())
+    cuts = (Filter(column.name, high=windows.bound(moment, column, clock), nulls=True) for moment in moments)
+    return [next(cut for cut in cuts if has_same_bounds(comparison, cut))]  # before a clock change that is under way
 
 
 def late_keys(
@@ -61,7 +65,8 @@ def late_keys(
     still = _differing_keys(comparison, before, after)
     lost = _keys(comparison, [suspects if still is None else still])
     for wanted in cut:
-        recent = [batch.filter(pc.greater_equal(batch[wanted.column], wanted.high)) for batch in before.rows]
+        (start,) = canonical(comparison.pair(wanted.column), "source")(pa.array([wanted.high]))
+        recent = [batch.filter(pc.greater_equal(batch[wanted.column], start)) for batch in before.rows]
         lost = lost.filter(pc.invert(pc.is_in(lost, _keys(comparison, recent))))
     late = _keys(comparison, [suspects]).unique()
     return late.filter(pc.invert(pc.is_in(late, lost)))

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tieout.engines.new_columns import new_columns, with_kinds
 from tieout.engines.protocols import Engine, Source, Target
 from tieout.errors import ConfigError
 from tieout.extract.source import Extract, extract, in_the_target
+from tieout.extract.visibility import all_of, own_rows, unseen_parts
 from tieout.model.job import TableJob
 from tieout.model.staging import Staging, TargetState
 from tieout.reconcile.comparison import Comparison, plan_comparison
@@ -41,8 +42,10 @@ def lay_out(job: TableJob, run_id: str, reading: Engine, writing: Engine, stack:
     columns, added = _columns(job, source.rows, target)
     if added and source.bookmark and source.bookmark.watermark:  # every row needs its value of the new column
         source = extract(job, reading, stack)
-    comparison, copied = _comparison(job, source.rows, target, columns), match(source.rows.columns, columns)
+    copied = list((comparison := _comparison(job, source.rows, target, columns)).matched)
     key = _key(job, comparison, copied, target)
+    named = [column.name for column in source.rows.columns] if pipeline.source.columns else ()
+    source = replace(source, left_out=source.left_out + unseen_parts(job, "target", writing, named))
     if pipeline.mode == "merge" and not key:
         raise ConfigError("A merge needs a key, and neither table has a primary key. Name one.")
     chosen, is_replace = (
@@ -51,6 +54,8 @@ def lay_out(job: TableJob, run_id: str, reading: Engine, writing: Engine, stack:
     )
     if job.target.where and target.columns is not None and not writing.can_filter(job.target):
         raise ConfigError(f"target.where: {job.target_address.label} cannot apply it to {job.destination.table}.")
+    own = own_rows(job, "target", writing, reading)
+    chosen = chosen._replace(where=all_of(chosen.where, own))
     staging = Staging(
         job.destination,
         pipeline.mode,
@@ -63,7 +68,7 @@ def lay_out(job: TableJob, run_id: str, reading: Engine, writing: Engine, stack:
         key_pairs=key,
         scope=in_the_target(comparison, columns, source.scope) if is_replace else (),
         # A merge removes nothing, and the row that it updates may not meet the source's filter yet.
-        where=chosen.where if is_replace else job.target.where,
+        where=chosen.where if is_replace else all_of(job.target.where, own),
         origin=job.origin,
         window=() if is_replace else source.scope,
         undo_seconds=pipeline.target.undo.total_seconds(),
@@ -93,7 +98,7 @@ def _comparison(job: TableJob, source: Source, target: Target, columns: Sequence
     ignored = any(find([column], name) for column in source.columns if column.name in own for name in settings.ignore)
     # The target's key comes first: a narrower one would take another region's or another day's row for this one.
     primary = own if own and all(own) and not ignored else source.key
-    return plan_comparison(source.columns, columns, key, (primary, target.key), settings, job.period.zone)
+    return plan_comparison(source.columns, columns, key, (primary, target.key), settings, job.period.zone, job.zone_of)
 
 
 def _key(job: TableJob, comparison: Comparison, copied: Sequence[Pair], target: Target) -> tuple[Pair, ...]:

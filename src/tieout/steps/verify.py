@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import reduce
 
 from tieout.engines.protocols import Engine, Source
-from tieout.extract.source import extract, in_the_target
+from tieout.extract.source import extract, in_the_target, range_in_the_target
+from tieout.extract.visibility import all_of, own_rows, unseen_parts
 from tieout.model.job import TableJob
 from tieout.model.record import StageResult
 from tieout.model.selection import Filter
@@ -25,14 +26,18 @@ def narrowed(table: Source, filters: Sequence[Filter]) -> Source:
 
 def verify(job: TableJob, reading: Engine, other: Engine, stack: ExitStack) -> StageResult:
     pipeline, source, where = job.pipeline, extract(job, reading, stack), target_filter(job, other).where
+    unseen = unseen_parts(
+        job, "target", other, [c.name for c in source.rows.columns] if pipeline.source.columns else ()
+    )
+    where = all_of(where, own_rows(job, "target", other, reading))
     whole = other.source(replace(job.target, where=where))
     refuse_odd_columns(whole.columns, job.route[1])
     columns, keys = source.rows.columns, (source.rows.key, whole.key)
     settings = job.reconciliation([*columns, *whole.columns])
-    comparison = plan_comparison(columns, whole.columns, pipeline.key, keys, settings, job.period.zone)
+    comparison = plan_comparison(columns, whole.columns, pipeline.key, keys, settings, job.period.zone, job.zone_of)
     cutoff = lag.cutoff(job, comparison)
     scope = in_the_target(comparison, whole.columns, source.scope)
-    own = in_the_target(comparison, whole.columns, [*cutoff, *filter(None, [job.range])])
+    own = in_the_target(comparison, whole.columns, cutoff) + range_in_the_target(comparison, whole.columns, job.range)
     rows, target = narrowed(source.rows, cutoff), narrowed(whole, scope + own)
     names = None if pipeline.lag else columns_to_read(comparison, rows, target)
     before, after = Reading.of(comparison, "source", rows, names), Reading.of(comparison, "target", target, names)
@@ -51,5 +56,5 @@ def verify(job: TableJob, reading: Engine, other: Engine, stack: ExitStack) -> S
             left_out.append(f"{counted(late, 'row')} that a second look found to be late, not lost")
             before, after = lag.without(before, keys_late), lag.without(after, keys_late)
     found = measure(before, after, export=job.export)
-    found = replace(found, rows=replace(found.rows, late=late), left_out=left_out + found.left_out)
+    found = replace(found, rows=replace(found.rows, late=late), left_out=unseen + left_out + found.left_out)
     return source.added_to(replace(found, scope=scope, where=where, sql={"target": target.sql or ""}))

@@ -77,10 +77,29 @@ class Pair:
 
     source: Column
     target: Column
+    zone: str = "UTC"  # of a time that has none
 
     @property
     def name(self) -> str:
         return self.source.name
+
+    @property
+    def is_zoned(self) -> bool:
+        """A time with no zone may meet an instant here, and that zone is not UTC."""
+        if self.zone == "UTC" or not self.either(MOMENTS) or not self.both(MOMENTS | {Kind.TEXT}):
+            return False
+        instants = {column.kind is Kind.INSTANT for column in (self.source, self.target)}
+        untyped = {column.loose or column.kind is Kind.TEXT for column in (self.source, self.target)}
+        return len(instants) > 1 or (instants == {False} and len(untyped) > 1)  # text may have an offset
+
+    @property
+    def on_wall_clock(self) -> bool:
+        """Instants are compared as the zone's clocks read them, as one side can hold no more than that."""
+        return self.is_zoned and self.either({Kind.DATE, Kind.TIMESTAMP})
+
+    def reads_clock(self, side: Side) -> bool:
+        """This side's instants are compared as readings of the clock, which repeat and can go backwards."""
+        return self.on_wall_clock and self.on(side).kind is Kind.INSTANT
 
     @property
     def ignores_case(self) -> bool:

@@ -9,10 +9,13 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.types.cells import Cells, CellTransform, each, text_as_hex, unchanged
+from tieout.types.cells import Cells, CellTransform, each, text_as_hex, unchanged, wrapped
 from tieout.types.column import CLOCKS, MOMENTS, NUMBERS, Column, Kind, Pair, Side
 from tieout.types.values import EXACT, NUMBER, plain
+from tieout.types.zones import clock_changes, to_utc, to_wall_clock
 
+UNPLACED = " (no zone)"  # ends text that a clock change keeps from being any one instant
+_HAS_OFFSET = r":\d\d(\.\d+)? ?(Z|[+-]\d\d(:?\d\d)?)$"
 _NOT_FINITE = {
     **dict.fromkeys(["nan", "-nan"], "NaN"),
     **dict.fromkeys(["inf", "infinity"], "Infinity"),
@@ -37,7 +40,7 @@ def canonical(pair: Pair, side: Side) -> CellTransform:
     if pair.either({Kind.JSON}):
         return partial(each, rewrite=_json)
     if pair.either(MOMENTS):
-        return _moment_rule(column)
+        return partial(_in_zone, pair=pair, column=column) if pair.is_zoned else _moment_rule(column)
     if pair.either(CLOCKS):
         return durations
     if pair.either(NUMBERS):
@@ -109,6 +112,32 @@ def _moment_rule(column: Column) -> CellTransform:
     if column.loose or column.kind not in MOMENTS:
         return _untyped_moments
     return unchanged if column.kind is Kind.DATE else _moments
+
+
+def _in_zone(cells: Cells, pair: Pair, column: Column) -> Cells:
+    plain = _moment_rule(column)(cells)
+    if column.kind is Kind.INSTANT:
+        return _moved(to_wall_clock(plain, pair.zone)) if pair.on_wall_clock else plain
+    if not column.loose and column.kind is not Kind.TEXT:
+        return plain
+    if pair.on_wall_clock:
+        return pc.if_else(_has_offset(cells), _moved(to_wall_clock(plain, pair.zone)), plain)
+    is_unplaced = pc.and_not(clock_changes(plain, pair.zone).is_valid(), _has_offset(cells))
+    return pc.if_else(is_unplaced, wrapped(plain, "", UNPLACED), _moved(as_instants(cells, column, pair.zone)))
+
+
+def as_instants(cells: Cells, column: Column, zone: str) -> Cells:
+    """Times that may have no zone, in UTC."""
+    plain = _moment_rule(column)(cells)
+    return pc.if_else(_has_offset(cells), plain, to_utc(plain, zone))
+
+
+def _has_offset(cells: Cells) -> Cells:
+    return pc.match_substring_regex(cells, _HAS_OFFSET)
+
+
+def _moved(cells: Cells) -> Cells:
+    return _moments(cells, only=r":\d\d\.\d+$")
 
 
 def _moments(cells: Cells, only: str | None = None) -> Cells:

@@ -22,6 +22,10 @@ create table sys.objects(object_id int, name text, schema_id int, type text, is_
 create table sys.columns(object_id int, column_id int, name text, declared text, collation_name text, is_nullable int,
   is_identity int, key_ordinal int, default_object_id int default 0, is_computed int default 0,
   generated_always_type int default 0);
+create table sys.masked_columns(object_id int, name text, is_masked int);
+create table sys.grants(permission text); create macro quotename(name) as name;
+create macro has_perms_by_name(a, b, wanted) as (select count(*) from sys.grants where permission = wanted),
+  (a, b, wanted, c, d) as 0;
 create table sys.partitions(object_id int, index_id int, "rows" int);
 create view sys.indexes as select object_id, 1 as index_id, 1 as is_primary_key from sys.objects;
 create view sys.index_columns as select object_id, 1 as index_id, column_id, key_ordinal from sys.columns;
@@ -87,7 +91,13 @@ class StandIn:
             _parsed(f"SELECT 1 WHERE {guarded[1]}"), _parsed(guarded[2].replace("SNAPSHOT", "SERIALIZABLE"))
             return NOTHING
         tree = _parsed(sql)
-        if "dm_exec_describe_first_result_set" in sql:
+        if "sys.masked_columns" in sql:
+            table = _parsed(tree.find(exp.National).name).find(exp.Table).name
+            traced = f"""(select c.name, 'dbo' as source_schema, o.name as source_table, c.name as source_column,
+                0 as is_hidden, column_id as column_ordinal
+                from sys.columns c join sys.objects o on o.object_id = c.object_id where o.name = '{table}') r,"""
+            tree = _parsed(re.sub(r"sys\.dm_exec.*?, NULL, 1\) r,", traced, sql, flags=re.DOTALL))
+        elif "dm_exec_describe_first_result_set" in sql:
             return _result(self._described(connection, _parsed(tree.find(exp.National).name)))
         self._note(connection, tree)
         if tree.find(exp.OpenJSON):

@@ -120,3 +120,16 @@ def test_a_query_is_a_source(database, sql_server):
     copy, query = database("duckdb"), {"table": None, "query": "select note from dbo.t where id > 1 -- the rest"}
     published(tieout.copy(sql_server.url, "t", copy.url, "t", source_settings=query))
     assert copy.rows("select * from t") == [("b",)]
+
+
+def test_a_masked_column_stops_a_login_that_cannot_unmask_it(database, sql_server):
+    origin = database("duckdb", DAYS)
+    published(tieout.copy(origin.url, "t", sql_server.url, "t"))
+    sql_server.database.execute("insert into sys.masked_columns select object_id, 'day', 1 from sys.objects")
+    ends = (sql_server.url, "t", origin.url, "t")
+    with pytest.raises(tieout.TieoutError, match=r"masked columns day.*'masked_columns'"):
+        tieout.compare(*ends)
+    assert "masked columns day" in tieout.compare(*ends, allow="masked_columns").left_out[0]
+    assert tieout.compare(*ends, source_settings={"columns": "id"}).ties_out
+    sql_server.database.execute("insert into sys.grants values ('UNMASK')")
+    assert tieout.compare(*ends).left_out == []

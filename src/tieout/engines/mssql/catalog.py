@@ -12,6 +12,13 @@ RESULT = """SELECT name, COALESCE(system_type_name, user_type_name), collation_n
 FROM sys.dm_exec_describe_first_result_set({}, NULL, 0) ORDER BY column_ordinal"""
 COLUMNS = """SELECT name, is_nullable, is_identity, default_object_id, is_computed, generated_always_type
 FROM sys.columns WITH (NOLOCK) WHERE object_id = {}"""
+# Browse mode traces each column of a result to its table, through views. UNMASK on a column is from SQL Server 2022.
+MASKED = f"""SELECT r.name FROM sys.dm_exec_describe_first_result_set({{}}, NULL, 1) r, {_OBJECTS}
+JOIN sys.masked_columns m WITH (NOLOCK) ON m.object_id = o.object_id
+WHERE s.name = r.source_schema AND o.name = r.source_table AND m.name = r.source_column AND r.is_hidden = 0
+  AND m.is_masked = 1 AND COALESCE(HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'UNMASK'), 0) = 0 AND COALESCE(
+  HAS_PERMS_BY_NAME(CONCAT(QUOTENAME(s.name), '.', QUOTENAME(o.name)), 'OBJECT', 'UNMASK', m.name, 'COLUMN'), 0) = 0
+ORDER BY r.column_ordinal"""
 KEY = """SELECT c.name FROM sys.indexes i WITH (NOLOCK)
 JOIN sys.index_columns k WITH (NOLOCK) ON k.object_id = i.object_id AND k.index_id = i.index_id
 JOIN sys.columns c WITH (NOLOCK) ON c.object_id = k.object_id AND c.column_id = k.column_id

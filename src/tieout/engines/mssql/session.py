@@ -9,11 +9,12 @@ from functools import partial
 import pyarrow as pa
 
 from tieout.config.address import Address
+from tieout.config.pipeline import Guard
 from tieout.engines.batches import fetched
 from tieout.engines.mssql import catalog, driver, rows, types
 from tieout.engines.sql.session import STAGED, Answer, Reference, RowId, Session, Table, TableName, lock_seconds
 from tieout.errors import ConfigError, TieoutError
-from tieout.model.selection import Figure
+from tieout.model.selection import Figure, Unseen
 from tieout.types.column import Column, Kind
 
 _SUMMED_DIGITS = 28  # a total has 38 at most
@@ -98,6 +99,16 @@ class SqlServerSession(Session):
             advice = nested if re.search(r"(?i)\(\s*;?with\s|\sorder\s+by\s", sql) else ""
             raise ConfigError(f"{self.address.label}: {fault}{advice}")
         return tuple(replace(types.column(name, declared), collation=order) for name, declared, order, _ in found)
+
+    def unseen(
+        self, relation: str, where: str | None, columns: Sequence[str], allowed: Sequence[Guard]
+    ) -> list[Unseen]:
+        """A login without UNMASK reads a masked column as xxxx or 0, and nothing says so."""
+        read = {name.casefold() for name in columns}
+        found = self.execute(catalog.MASKED.format(self.literal(f"SELECT * FROM {relation}")))
+        masked = ", ".join(name for (name,) in found if not read or name.casefold() in read)
+        what = f"the real values of the masked columns {masked}"
+        return [Unseen("masked_columns", what, "Grant UNMASK")] if masked else []
 
     def references(self, table: Table) -> list[Reference]:
         return Reference.from_links(self.execute(catalog.REFERENCES.format(self.literal(self.qualified(table.name)))))

@@ -11,13 +11,14 @@ import pyarrow as pa
 from asyncmy.errors import MySQLError
 
 from tieout.config.address import Address
+from tieout.config.pipeline import Guard
 from tieout.engines.batches import fetched
 from tieout.engines.mysql import rows, types
 from tieout.engines.mysql.wire import Wire
 from tieout.engines.sql.session import STAGED, Answer, Reference, RowId, Session, Table, TableName, lock_seconds
 from tieout.error_codes import mysql_kind
 from tieout.errors import ConfigError, ErrorKind, RejectedError, TieoutError, TransientError, error_of_kind
-from tieout.model.selection import Figure
+from tieout.model.selection import Figure, Unseen
 from tieout.types.column import Column, Kind
 
 _SYNONYMS = {"integer": "int", "boolean": "tinyint(1)", "bool": "tinyint(1)", "real": "double"}
@@ -124,6 +125,22 @@ class MySqlSession(Session):
             )
             return Table(TableName(schema, table), columns, key, identity, int(estimate or 0) or None, unwritable)
         return None
+
+    def unseen(
+        self, relation: str, where: str | None, columns: Sequence[str], allowed: Sequence[Guard]
+    ) -> list[Unseen]:
+        is_partial = not columns and self._hides_columns(relation)
+        return [Unseen("hidden_columns", "the columns that are not granted", "Grant SELECT on the table")] * is_partial
+
+    def readable(self, table: Table) -> str:
+        if not self._hides_columns(name := self.qualified(table.name)):
+            return name
+        listed = ", ".join(self.quote(column.name) for column in table.columns)
+        return f"(SELECT {listed} FROM {name}) AS {self.quote(table.name.name)}"
+
+    def _hides_columns(self, relation: str) -> bool:
+        """The catalog leaves out a column that the login has no grant on, but `*` is refused for it."""
+        return not self.accepts(f"SELECT * FROM {relation}") and self.accepts(f"SELECT 1 FROM {relation}")
 
     def _json_columns(self, where: str) -> set[str]:
         """MariaDB's JSON is LONGTEXT with a check."""

@@ -4,12 +4,15 @@ A transaction must stay open to hold it. That one sleeps in the server after its
 worker, outlives any of them, and ends by itself if nobody releases it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
+from tieout.engines.postgres import visibility
 from tieout.engines.postgres.session import PostgresSession
 from tieout.engines.sql.engine import SqlEngine
+from tieout.engines.sql.session import TableName
 from tieout.errors import RangesLostError, TieoutError, TransientError
+from tieout.model.selection import Selection
 
 
 class PostgresEngine(SqlEngine):
@@ -45,6 +48,11 @@ class PostgresEngine(SqlEngine):
         self.session.execute(
             f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name IN ({holders})"
         )
+
+    def without_children(self, selection: Selection, others: Iterable[str]) -> str | None:
+        self._begin()
+        table = self.session.describe(TableName.parse(selection.table or ""))
+        return visibility.without_children(self.session, table, map(TableName.parse, others)) if table else None
 
     def _holder(self, run_id: str) -> str:
         """Named by the run, which is on record before the snapshot exists. The server keeps 63 bytes."""

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,8 @@ import psycopg
 import pyarrow as pa
 
 from tieout.config.address import Address
-from tieout.engines.postgres import sequences, types
+from tieout.config.pipeline import Guard
+from tieout.engines.postgres import sequences, types, visibility
 from tieout.engines.postgres.copy import copy_in, copy_out
 from tieout.engines.sql.session import (
     CONNECT_SECONDS,
@@ -25,7 +26,7 @@ from tieout.engines.sql.session import (
 from tieout.engines.sql.timeouts import SocketHandle
 from tieout.error_codes import postgres_kind
 from tieout.errors import ConfigError, ErrorKind, RejectedError, TieoutError, TransientError, error_of_kind
-from tieout.model.selection import Figure
+from tieout.model.selection import Figure, Unseen
 from tieout.types.column import Column, Kind, Pair
 
 NAME_BYTES = 63  # a longer name is cut without an error
@@ -201,6 +202,20 @@ class PostgresSession(Session):
 
     def references(self, table: Table) -> list[Reference]:
         return Reference.from_links(self.execute(_REFERENCES.format(self.literal(self.qualified(table.name)))))
+
+    def unseen(
+        self, relation: str, where: str | None, columns: Sequence[str], allowed: Sequence[Guard]
+    ) -> list[Unseen]:
+        """With row_security off, a query that a policy would filter is an error, behind views too."""
+        query = f"SELECT 1 FROM {relation}" + (f" WHERE (\n{where}\n)" if where else "")
+        with self.transaction(commit=False) if self._write else nullcontext():
+            if not self.accepts(query):  # for another reason, which reading it will give
+                return []
+            self.execute("SET LOCAL row_security = off")
+            is_whole = self.accepts(query)
+            if "row_security" in allowed:  # or else it stays off, for tables that a function reads as it runs
+                self.execute("SET LOCAL row_security = on")
+        return [] if is_whole else [visibility.ROW_SECURITY]
 
     def inherited(self, table: Table) -> str | None:
         oid = f"to_regclass({self.literal(self.qualified(table.name))})"

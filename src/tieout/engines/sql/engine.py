@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tieout.config.pipeline import Guard
 from tieout.engines.protocols import Engine, Source, Target
 from tieout.engines.sql import bounds, linked
 from tieout.engines.sql.session import Session, Table, TableName
@@ -9,7 +10,7 @@ from tieout.engines.sql.source import SqlSource
 from tieout.engines.sql.staging_names import PREFIX
 from tieout.engines.sql.target import SqlTarget, publish
 from tieout.errors import ConfigError, suggestion
-from tieout.model.selection import Filter, Selection
+from tieout.model.selection import Filter, Selection, Unseen
 from tieout.model.staging import Destination, Staging
 from tieout.types.column import Column
 
@@ -35,7 +36,7 @@ class SqlEngine(Engine):
                 session, relation, session.inspect(relation, columns), conditions=conditions, repeatable=False
             )
         table = self._table(selection)
-        relation = session.qualified(table.name)
+        relation = session.readable(table)
         columns = session.inspect(relation, table.columns)
         return SqlSource(
             session, relation, columns, table.key, table.identity, table.estimate, conditions, session.has_snapshot
@@ -44,7 +45,7 @@ class SqlEngine(Engine):
     def relation(self, selection: Selection) -> str:
         """What follows FROM."""
         if selection.query is None:
-            return self.session.qualified(self._table(selection).name)
+            return self.session.readable(self._table(selection))
         return f"(\n{selection.query.strip().rstrip(';')}\n) AS source"
 
     def columns(self, selection: Selection) -> tuple[Column, ...]:
@@ -53,6 +54,16 @@ class SqlEngine(Engine):
     def can_filter(self, selection: Selection) -> bool:
         self._begin()
         return self.session.accepts(f"SELECT * FROM {self.relation(selection)} WHERE (\n{selection.where}\n)")
+
+    def unseen(self, selection: Selection, columns: Sequence[str], allowed: Sequence[Guard]) -> list[Unseen]:
+        self._begin()
+        if selection.query is not None:
+            relation = self.relation(selection)
+        elif table := self.session.describe(TableName.parse(selection.table or "")):
+            relation = self.session.qualified(table.name)
+        else:
+            return []
+        return self.session.unseen(relation, selection.where, columns, allowed)
 
     def slice_end(self, table: Source, column: Column, start: str | None, rows: int) -> str | None:
         assert isinstance(table, SqlSource)

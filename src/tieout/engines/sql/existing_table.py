@@ -74,6 +74,8 @@ class ExistingTable:
         taken = self.session.among(
             [f"{sql.target}.{n}" for n in key], [f"{STAGED}.{n}" for n in key], sql.staged, is_new
         )
+        if inherited := self.session.inherited(self.table):  # a primary key does not reach into child tables
+            taken += f" AND NOT {inherited}"
         tables = filter(None, [sql.staged, sql.removals])
         leaving = (
             f"SELECT 1 FROM {t} {STAGED} WHERE {sql.same_id()}{f' AND {KEEP} >= 0' * (t != sql.staged)}" for t in tables

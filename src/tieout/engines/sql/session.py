@@ -12,11 +12,12 @@ from typing import Any, ClassVar, NamedTuple
 import pyarrow as pa
 
 from tieout.config.address import Address
+from tieout.config.pipeline import Guard
 from tieout.engines.sql import staging_names
 from tieout.engines.sql.timeouts import Watchdog
 from tieout.engines.sql.timeouts import lock_seconds as lock_seconds
 from tieout.errors import ConfigError, ErrorKind, OvertakenError, TieoutError, TransientError
-from tieout.model.selection import Figure
+from tieout.model.selection import Figure, Unseen
 from tieout.types.column import Column, Kind, Pair
 
 CONNECT_SECONDS = 15
@@ -271,6 +272,16 @@ class Session(ABC):
         except TieoutError:
             return False
         return True
+
+    def unseen(
+        self, relation: str, where: str | None, columns: Sequence[str], allowed: Sequence[Guard]
+    ) -> list[Unseen]:
+        """What this login cannot see of a table or a query. `columns`, if any, are the only ones that are read."""
+        return []
+
+    def readable(self, table: Table) -> str:
+        """What follows FROM, so that `*` stands for the columns that `describe` gave."""
+        return self.qualified(table.name)
 
     def inherited(self, table: Table) -> str | None:
         """A condition for the rows that the table shows from its child tables."""

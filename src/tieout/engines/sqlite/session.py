@@ -103,8 +103,13 @@ class SqliteSession(Session):
         )
 
     def table_names(self, schema: str | None, views: bool = False) -> list[str]:
+        """Not the 'shadow' tables, in which a full-text or R*Tree table keeps its rows a second time."""
         listed = self.execute("SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view')")
-        return [name for name, kind in listed if (views or kind == "table") and not name.startswith("sqlite_")]
+        shadows = {
+            name for _, name, kind, *_ in self.execute("PRAGMA main.table_list") if kind == "shadow"
+        }  # from 3.37
+        names = (name for name, kind in listed if views or kind == "table")
+        return [name for name in names if name not in shadows and not name.startswith("sqlite_")]
 
     def describe(self, name: TableName) -> Table | None:
         named = f"name = {self.literal(self.locate(name).name)} COLLATE NOCASE AND type IN ('table', 'view')"
