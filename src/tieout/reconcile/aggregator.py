@@ -58,9 +58,11 @@ class Aggregator:
     def add_all(self, batches: Iterable[pa.RecordBatch]) -> "Aggregator":
         """Two at a time: Arrow does the work, and lets go of the interpreter."""
         remaining = iter(batches if self._figures else ())
+        pa.default_memory_pool().release_unused()  # these threads cannot reuse what the reading ones freed
         with ThreadPoolExecutor(2) as pool:
             while some := list(islice(remaining, 4)):
                 list(pool.map(self.add, some))
+                some.clear()  # before the next are read
         return self
 
     @property
