@@ -53,6 +53,7 @@ LIMITS = {
     "Retries of one request": "HttpRequest.retries",
     "Redirects of one request": "MAX_REDIRECTS",
     "Sample rows in a record": "Reconciliation.samples",
+    "Rows named for a clock change": "NAMED_ROWS",
     "Sample rows of each kind on a page": "MAX_SAMPLES",
     "A sample's value in a record": "SHOWN_CHARACTERS",
     "A value on a page": "MAX_CHARACTERS",
