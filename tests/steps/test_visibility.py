@@ -79,6 +79,25 @@ def test_a_column_that_the_user_cannot_see(database, folder):
     assert record.left_out == [f"in the {side}, the columns that are not granted" for side in ("source", "target")]
 
 
+def test_a_target_keeps_the_columns_that_the_user_cannot_read(database):
+    user, staging = f"user_{secrets.token_hex(4)}", database("mysql")
+    source = database("sqlite", "create table t(id int primary key, name text); insert into t values (1, 'new')")
+    target = database(
+        "mysql",
+        f"""create table t(id int primary key, name text, salary int); insert into t values (1, 'old', 100);
+        create table keyless as select * from t; create user {user}@localhost identified by 'pw';
+        grant select (id, name), insert, update, delete on t to {user}@localhost;
+        grant select (id, name), insert, update, delete on keyless to {user}@localhost""",
+    )
+    staging.sql(f"grant all on * to {user}@localhost")
+    url = target.url.replace("//root@", f"//{user}:pw@")
+    settings = {"target_settings": {"staging_schema": staging.url.rpartition("/")[2]}, "allow": "hidden_columns"}
+    assert tieout.copy(source.url, "t", url, "t", **settings).published
+    assert target.rows("select * from t") == [(1, "new", 100)]
+    with pytest.raises(TieoutError, match="no key"):
+        tieout.copy(source.url, "t", url, "keyless", **settings)
+
+
 def held(both):
     return both.rows("select tableoid::regclass::text, id from w.a order by 1, 2")
 

@@ -44,8 +44,7 @@ def lay_out(job: TableJob, run_id: str, reading: Engine, writing: Engine, stack:
         source = extract(job, reading, stack)
     copied = list((comparison := _comparison(job, source.rows, target, columns)).matched)
     key = _key(job, comparison, copied, target)
-    named = [column.name for column in source.rows.columns] if pipeline.source.columns else ()
-    source = replace(source, left_out=source.left_out + unseen_parts(job, "target", writing, named))
+    source = replace(source, left_out=source.left_out + unseen_parts(job, "target", writing))
     if pipeline.mode == "merge" and not key:
         raise ConfigError("A merge needs a key, and neither table has a primary key. Name one.")
     chosen, is_replace = (

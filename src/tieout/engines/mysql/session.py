@@ -123,7 +123,8 @@ class MySqlSession(Session):
             unwritable = (
                 None if has_transactions == "YES" else "it is a view, or its engine cannot roll back. Use InnoDB"
             )
-            return Table(TableName(schema, table), columns, key, identity, int(estimate or 0) or None, unwritable)
+            found = Table(TableName(schema, table), columns, key, identity, int(estimate or 0) or None, unwritable)
+            return self._as_granted(found)
         return None
 
     def unseen(
@@ -132,11 +133,15 @@ class MySqlSession(Session):
         is_partial = not columns and self._hides_columns(relation)
         return [Unseen("hidden_columns", "the columns that are not granted", "Grant SELECT on the table")] * is_partial
 
-    def readable(self, table: Table) -> str:
+    def _as_granted(self, table: Table) -> Table:
+        """The catalog also lists columns that the login may write and not read."""
         if not self._hides_columns(name := self.qualified(table.name)):
-            return name
-        listed = ", ".join(self.quote(column.name) for column in table.columns)
-        return f"(SELECT {listed} FROM {name}) AS {self.quote(table.name.name)}"
+            return table
+        columns = tuple(one for one in table.columns if self.accepts(f"SELECT {self.quote(one.name)} FROM {name}"))
+        key = table.key if set(table.key) <= {column.name for column in columns} else ()
+        # With no key, rows that look alike are removed together and put back, which would lose what is hidden.
+        unwritable = None if key else "this login cannot read all its columns, and it has no key that it can read"
+        return replace(table, columns=columns, key=key, unwritable=table.unwritable or unwritable, hides_columns=True)
 
     def _hides_columns(self, relation: str) -> bool:
         """The catalog leaves out a column that the login has no grant on, but `*` is refused for it."""

@@ -148,6 +148,8 @@ def commit(session: Session, tables: Sequence[TableCommit]) -> None:
         culprit = next(one.rewrite for one in tables if one.staging.state.run_id == refusal.run_id)
         if refusal.guard != "constraint" or culprit.references or culprit.reinserts or not culprit.sql.counts.updated:
             raise
+        if culprit.sql.table.hides_columns:  # a row that is put back would lose them
+            raise
         culprit.reinserts = True
         commit(session, tables)
 

@@ -61,6 +61,7 @@ class Table:
     identity: str
     estimate: int | None = None
     unwritable: str | None = None  # why it cannot be a target
+    hides_columns: bool = False  # it has others, which this login cannot read
 
 
 @dataclass(frozen=True)
@@ -281,7 +282,8 @@ class Session(ABC):
 
     def readable(self, table: Table) -> str:
         """What follows FROM, so that `*` stands for the columns that `describe` gave."""
-        return self.qualified(table.name)
+        name, listed = self.qualified(table.name), ", ".join(self.quote(column.name) for column in table.columns)
+        return f"(SELECT {listed} FROM {name}) AS {self.quote(table.name.name)}" if table.hides_columns else name
 
     def inherited(self, table: Table) -> str | None:
         """A condition for the rows that the table shows from its child tables."""
