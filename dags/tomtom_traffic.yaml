@@ -1,11 +1,14 @@
 description: Jakarta's hourly traffic, from TomTom's feed to a daily CSV file, and on to a table.
-source: {connection: tomtom_api, table: /ranking/liveHourly/IDN_jakarta, http: {records: data}}
+source:
+  connection: tomtom_api
+  table: /traffic-index/api/live-traffic.json?city=IDN_jakarta_new
+  http: {records: data}
 transform:
   sql: |
     SELECT moment::DATE AS date, moment::TIME AS time, dayname(moment) AS day_name,
-           TrafficIndexLive AS congestion, TrafficIndexHistoric AS usual_congestion,
-           JamsDelay AS jams_delay, JamsLength AS jams_length, JamsCount AS jams_count
-    FROM (SELECT *, to_timestamp(UpdateTime // 1000) AT TIME ZONE 'Asia/Jakarta' AS moment FROM source)
+           trafficIndexLive AS congestion, trafficIndexHistoric AS usual_congestion,
+           jamsDelay AS jams_delay, jamsLength AS jams_length, jamsCount AS jams_count
+    FROM (SELECT *, to_timestamp(updateTime // 1000) AT TIME ZONE 'Asia/Jakarta' AS moment FROM source)
 window: date
 key: [date, time]
 target: {connection: tomtom_files, table: "Tomtom_{{ day }}.csv", purge_after: 30d}

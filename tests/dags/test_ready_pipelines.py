@@ -132,7 +132,7 @@ def feed():
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.send_response(200)
+            self.send_response(200 if self.path == "/traffic-index/api/live-traffic.json?city=IDN_jakarta_new" else 404)
             self.end_headers()
             self.wfile.write(json.dumps(traffic_feed(datetime.fromisoformat(clock.read_text()))).encode())
 

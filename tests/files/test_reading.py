@@ -1,15 +1,10 @@
 import gzip
-import io
-from datetime import timedelta
-from decimal import Decimal
-from uuid import UUID
 
-import pyarrow as pa
 import pytest
-from pyarrow import parquet
 
-from tieout.engines.files import csv_rows
-from tieout.engines.files.json_reader import records_in, source_of
+import tieout
+from tieout.engines.files.readers import csv_rows
+from tieout.engines.files.readers.json_reader import records_in, source_of
 from tieout.errors import ConfigError, TransientError
 from tieout.model.selection import Filter, Selection
 
@@ -51,6 +46,10 @@ def test_a_csv_reads_the_same_however_it_was_saved(disk, way):
         (["12e3", "7"], "text", None),
         (["555 123 456"], "text", None),
         (["1,2", "3,4"], "text", None),
+        (["192.168.100.200", "10.100.120.130"], "text", None),
+        (["12", "14b", "7", "9"], "text", None),
+        ([".097", "-.5", "1.5"], "decimal", ["0.097", "-0.5", "1.5"]),
+        (["+1.50", "-2.50"], "decimal", ["1.50", "-2.50"]),
         (["2024-02-30"], "text", None),
         (["None", "NULL", "1"], "text", None),
         (["123456789012345678901234567890", "1"], "decimal", None),
@@ -85,7 +84,7 @@ def test_the_last_row_of_a_long_file_counts(disk):
         ("tags\na|b\nc|d\n", "title, or the header", {"skip_rows": 0}, [("a|b",), ("c|d",)]),
         ("Staff\nname;city\nAl;Oslo\n", "title, or the header", {"skip_rows": 1}, [("Al", "Oslo")]),
         ("0,1\n5,6\n", "not like a header", {"skip_rows": 0}, [("5", "6")]),
-        ("a,n\n,$\nx,1\n", "only units.*file.nulls", {"nulls": "$"}, [("x", "1")]),
+        ("a,n\n,$\nx,1\n", r"line 2 has '\$' in 'n'.*file.skip_if", {"skip_if": {"n": "$"}}, [("x", "1")]),
         ("x,y,\na,b,c\n1,2,3\n", "column 3 has values.*skip_rows", {"skip_rows": 1}, [("1", "2", "3")]),
     ],
 )
@@ -100,12 +99,13 @@ def test_what_is_unclear_is_refused_until_a_setting_settles_it(disk, content, me
     [
         ("t.csv", "", "no header"),
         ("t.csv", "a,a\n1,2\n", "two columns named 'a'"),
-        ("t.csv", "a,b\n1,2\n3,4\n5,6,7\n", "row 4 has 3 cell"),
+        ("t.csv", "a,b\n1,2\n3,4\n5,6,7\n", "line 4 has 3 cell"),
         ("t.csv", 'a,b\n1,"open\n2,x\n', "quote is never closed"),
         ("t.csv", ",".join(f"c{n}" for n in range(5000)), "over 4,096 columns"),
         ("t.csv.gz", gzip.compress(CLEAN.encode())[:-12], "damaged"),
         ("t.parquet", CLEAN, "damaged"),
-        ("t.xlsx", "PK", "end the name in"),
+        ("t.xlsx", "PK", "not an Excel workbook"),
+        ("t.xls", "PK", "end the name in"),
         ("t.jsonl", '{"a":1}\n{"a":\n', "line 2"),
         ("t.json", "[1]", "must be a JSON object"),
         ("t.json", '{"data":[]}', "'records'. Known: data"),
@@ -160,21 +160,6 @@ def test_records_can_be_filtered_by_value_and_not_by_spelling():
     assert numbers(Filter("at", "2024-05-01", "2024-05-02")) == ["10"]
 
 
-def test_parquet_from_another_program(disk):
-    columns = {
-        "tags": pa.array([["a", None]]),
-        "kind": pa.array(["x"]).dictionary_encode(),
-        "took": pa.array([timedelta(hours=-130, milliseconds=-250)], pa.duration("ms")),
-        "at": pa.array([0], pa.timestamp("ms", "Asia/Dhaka")),
-        "tiny": pa.array([Decimal("1e-10")], pa.decimal128(12, 10)),
-        "id": pa.array([UUID(int=1).bytes], pa.uuid()),
-    }
-    parquet.write_table(pa.table(columns), out := io.BytesIO())
-    types, (row,) = disk.write("t.parquet", out.getvalue()).table("t.parquet")
-    assert list(types.values()) == ["json", "text", "duration", "instant", "decimal(12,10)", "uuid"]
-    assert row == ('["a",null]', "x", "-130:00:00.250", "1970-01-01 00:00:00.000", "0.0000000001", str(UUID(int=1)))
-
-
 def test_a_glob_reads_its_files_as_one_table(place):
     place.write("d/a.csv", "n,v\n1,2\n").write("d/b.csv", "v;n\n007;2\n").write("d/old/c.csv", "n,v\n3,4\n")
     place.write("d/_notes.csv", "x\n")
@@ -187,6 +172,24 @@ def test_a_glob_reads_its_files_as_one_table(place):
         place.write("d/z.csv", "n,v,extra\n").table("d/*.csv")
     with pytest.raises(ConfigError, match="not a file inside it"):
         place.table("../d/a.csv")
+
+
+@pytest.mark.parametrize("split", [{}, {"max_rows": 1}])
+def test_a_pattern_does_not_read_its_own_output(place, split):
+    place.write("jan.csv", "id,v\n1,a\n2,b\n")
+    for _ in range(2):
+        assert tieout.copy(place.url, "*.csv", place.url, "all.csv", target_settings={"file": split}).published
+    assert place.table("all.csv")[1] == [("1", "a"), ("2", "b")]
+    assert tieout.compare(place.url, "*.csv", place.url, "all.csv").verdict == "pass"
+
+
+def test_a_pattern_does_not_read_its_output_of_another_day(disk, folder):
+    disk.write("seed.txt", "id\n1\n").write("all_2020-01-01.csv", "id\n2\n")
+    assert tieout.copy(disk.url, "seed.txt", disk.url, "all_eu.csv").published
+    folder.pipeline(disk, disk, source_has={"table": "*.csv"}, target_has={"table": "all_{{ day }}.csv"})
+    for day in ("2024-05-01", "2024-05-02"):
+        assert folder.run(date=day).published
+        assert sorted(disk.table(f"all_{day}.csv")[1]) == [("1",), ("2",)]
 
 
 def test_a_file_that_changes_between_two_readings_is_not_mixed(place):

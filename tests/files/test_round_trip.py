@@ -15,7 +15,7 @@ from support.databases import ENGINES
 from support.projects import failed
 
 import tieout
-from tieout.engines.files import csv_rows
+from tieout.engines.files.readers import csv_rows
 
 NAMES = ["t.csv", "t.jsonl", "t.json", "t.parquet"]
 PLAIN = """

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, ByteSize, Field, model_validator
 
-from tieout.config.fields import Duration, Names, Settings, Text, zero_if_off
+from tieout.config.fields import Duration, Names, Settings, Text, Texts, zero_if_off
 from tieout.config.files import FileReading, FileWriting
 
 Seconds = Annotated[Duration, Field(gt=timedelta(0))]
@@ -31,6 +31,8 @@ class Paging(Settings):
 class HttpRequest(Settings):
     records: Text | None = None  # where the list is in a reply, as data.items
     total: Text | None = None  # where a reply says how many records all the pages hold
+    key: Names | None = None  # what tells records apart. By default `id`, or else the whole record
+    ignore: Texts = ()  # members and headers of a reply that only seem to say that there is more
     types: dict[Text, Text] = Field(default_factory=dict)
     headers: dict[Text, Text] = Field(default_factory=dict, repr=False)
     paging: Paging = Field(default_factory=Paging)

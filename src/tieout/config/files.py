@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field
 from tieout.config.fields import Names, Settings, Text, Texts
 
 Format: TypeAlias = Literal["csv", "jsonl", "json", "parquet"]
+ReadFormat: TypeAlias = Literal[Format, "xlsx"]
 
 
 def _delimiter(given: str) -> str:
@@ -28,13 +29,17 @@ Delimiter = Annotated[str, AfterValidator(_delimiter)]
 
 
 class FileReading(Settings):
-    format: Format | None = None  # by default, from the file's name
+    format: ReadFormat | None = None  # by default, from the file's name
     types: dict[Text, Text] = Field(default_factory=dict)
     records: Text | None = None  # where the list is in a JSON document, as data.items
+    sheet: Text | None = None
     delimiter: Delimiter | None = None
+    quoting: bool | None = None  # false where a quote is a character like any other
+    header: bool = True
     encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8-sig"
     skip_rows: int | None = Field(default=None, ge=0, le=1000)
     skip_last: int | None = Field(default=None, ge=0, le=1000)
+    skip_if: dict[Text, Texts] = Field(default_factory=dict)  # by column, the values of rows that are not data
     nulls: Texts = ()
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
@@ -46,5 +51,4 @@ class FileWriting(FileReading):
     replace: bool | Literal["own"] = "own"  # overwrite any file, none, or only our own earlier output
     group_by: Names = ()
     max_rows: int | None = Field(default=None, gt=0)
-    header: bool = True
     compression: Literal["snappy", "zstd", "gzip", "none"] = "snappy"  # inside a Parquet file

@@ -1,12 +1,13 @@
 """What to read from a connection, and which figures to ask of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from tieout.config.ends import HttpRequest
 from tieout.config.files import FileReading
 from tieout.config.pipeline import Guard
+from tieout.types.column import Kind
 
 # Told the step's name, the rows done so far and an estimate of all its rows.
 Progress: TypeAlias = Callable[[str, int, int | None], None]
@@ -17,12 +18,26 @@ def no_progress(step: str, done: int, total: int | None) -> None:
 
 
 @dataclass(frozen=True)
+class OtherSide:
+    """The table that rows go to or are compared with, for sources that have no types or that match many files."""
+
+    kinds: Mapping[str, Kind] = field(default_factory=dict)  # by its own names, case folded
+    named: Callable[[str], str] = field(default=str, compare=False)  # its name for a column of this side
+    identity: str | None = None
+    on_any_day: str = ""  # a pattern for its identity, where its name holds the run's dates
+
+    def kind_of(self, name: str) -> Kind | None:
+        return self.kinds.get(self.named(name).casefold())
+
+
+@dataclass(frozen=True)
 class Selection:
     table: str | None = None
     query: str | None = None
     where: str | None = None
     file: FileReading | None = None
     http: HttpRequest | None = None
+    other: OtherSide = field(default_factory=OtherSide, compare=False)
 
 
 @dataclass(frozen=True)

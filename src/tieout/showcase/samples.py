@@ -63,7 +63,7 @@ def write_samples(folder: Path) -> list[Path]:
     return paths
 
 
-def traffic_feed(until: datetime, hours: int = 7 * 24) -> dict[str, list[dict[str, float]]]:
+def traffic_feed(until: datetime, hours: int = 7 * 24 + 1) -> dict[str, object]:
     """Generated figures in the shape of TomTom's rolling feed."""
     last, records = until.astimezone(UTC).replace(minute=0, second=0, microsecond=0), []
     for moment in (last - timedelta(hours=ago) for ago in reversed(range(hours))):
@@ -71,7 +71,8 @@ def traffic_feed(until: datetime, hours: int = 7 * 24) -> dict[str, list[dict[st
         rush = sum(math.exp(-(((local.hour - peak) / 2.6) ** 2)) * height for peak, height in ((8, 45), (17.5, 62)))
         usual = round(4 + rush * (0.5 if local.weekday() > 4 else 1))
         live = round(usual * (1 + math.sin(moment.timestamp() / 20000) / 5))
-        indices = {"TrafficIndexLive": live, "TrafficIndexHistoric": usual}
-        jams = {"JamsDelay": round(live * 31.7, 1), "JamsLength": round(live * 6.3, 1), "JamsCount": live * 9}
-        records.append({"UpdateTime": int(moment.timestamp()) * 1000, **indices, **jams})
-    return {"data": records}
+        indices = {"trafficIndexLive": live, "trafficIndexHistoric": usual}
+        jams = {"jamsDelay": round(live * 31.7, 1), "jamsLength": round(live * 6.3, 1), "jamsCount": live * 9}
+        when = {"updateTime": int(moment.timestamp()) * 1000, "date": str(local.date()), "hour": local.hour}
+        records.append(when | indices | jams)
+    return {"region": {"id": "IDN_jakarta_new", "timezone": "Asia/Jakarta"}, "data": records}

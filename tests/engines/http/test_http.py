@@ -105,6 +105,53 @@ def test_the_apis_own_count_finds_pages_that_were_not_read(api):
         ids(server.url, records="d", total="count")
 
 
+@pytest.mark.parametrize(
+    ("envelope", "headers", "place"),
+    [
+        ({"next": "/items?page=2"}, {}, "next"),
+        ({"has_more": True}, {}, "has_more"),
+        ({"meta": {"totalCount": "2"}}, {}, "meta.totalCount"),
+        ({"_links": {"next": {"href": "/2"}}}, {}, "_links.next.href"),
+        ({"@odata.nextLink": "/2"}, {}, "@odata.nextLink"),
+        ({"page": {"total_pages": 2}}, {}, "page.total_pages"),
+        ({"isLast": False}, {}, "isLast"),
+        ({}, {"X-Total-Count": "2"}, "x-total-count"),
+    ],
+)
+def test_a_reply_that_shows_there_is_more_is_not_taken_for_the_whole(api, envelope, headers, place):
+    server = api((200, headers, {"d": ONE, **envelope}))
+    with pytest.raises(ConfigError, match=f"'{place}' .* more than the 1 .*http.paging"):
+        ids(server.url, records="d")
+    assert ids(server.url, records="d", ignore=place) == [1]
+
+
+def test_a_reply_that_shows_its_end_is_whole(api):
+    ended = {"next": None, "count": 1, "pages": 1, "total_amount": 99, "links": {"next": ""}}
+    assert ids(api({"d": [{"id": 1, "next": 2, "total": 9}], **ended}).url, records="d") == [1]
+    assert ids(api({"d": ONE, "has_more": False, "next_cursor": "c"}).url, records="d") == [1]
+    assert ids(api({"d": ONE, "next": 2}, {"d": [], "next": 3}).url, records="d", paging={"by": "page"}) == [1]
+
+
+def test_a_misspelt_next_is_not_a_last_page(api):
+    with pytest.raises(ConfigError, match="'next' shows that there is more"):
+        ids(api({"d": ONE, "next": "/2"}).url, records="d", paging={"next": "nxet"})
+
+
+def test_a_list_that_shifts_between_pages_is_noticed(api):
+    def read(*pages, counts=(4, 4), **settings):
+        server = api(*({"d": page, "all": count} for page, count in zip(pages, counts, strict=True)))
+        return ids(server.url, records="d", total="all", paging={"by": "page"}, **settings)
+
+    edited, alike = [{"id": 1, "v": "new"}, FIVE[3]], [ONE * 2, [*ONE, FIVE[3]]]
+    for pages in ([FIVE[:2], [FIVE[1], FIVE[3]]], [FIVE[:2], edited], alike):
+        with pytest.raises(TransientError, match=r"1 record\(s\) came on more than one page.*http.key"):
+            read(*pages)
+    with pytest.raises(TransientError, match="changed while it was read, from 4 records to 5"):
+        read(FIVE[:2], FIVE[2:4], counts=(4, 5))
+    assert read(*alike, key=[]) == [1, 1, 1, 3]
+    assert read([{"id": n, "v": "old"} for n in (0, 1)], [edited[0], {"id": 3, "v": ""}], key="id, v") == [0, 1, 1, 3]
+
+
 def test_a_connection_gives_the_login_headers_and_parameters(api, named):
     server = api(ONE)
     extra = {"X-Key": "k", "params": {"key": "q"}, "timeout": 5}

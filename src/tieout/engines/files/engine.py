@@ -25,7 +25,9 @@ class FileEngine(Engine):
     def source(self, selection: Selection) -> RowSource:
         if selection.query or selection.where:
             raise ConfigError(f"{self.store.label}: files take no 'query' or 'where'. Use 'window' or a 'transform'.")
-        return open_source(self.store, self.store.name_of(selection.table or ""), selection.file or FileReading())
+        return open_source(
+            self.store, self.store.name_of(selection.table or ""), selection.file or FileReading(), selection.other
+        )
 
     def target(self, destination: Destination) -> FileTarget:
         if destination.staging_schema or destination.partition:

@@ -11,10 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.engines.batches import text_batch
-from tieout.engines.files.csv_rows import MAX_ROW_CHARACTERS, Dialect, cell_batches
-from tieout.engines.files.json_reader import cells_of, decoded, joined
 from tieout.engines.files.manifest import Layout
-from tieout.engines.files.parquet import read_parquet, write_parquet
+from tieout.engines.files.parquet import write_parquet
+from tieout.engines.files.readers.csv_rows import MAX_ROW_CHARACTERS, Dialect, cell_batches
+from tieout.engines.files.readers.json_reader import cells_of, decoded, joined
+from tieout.engines.files.readers.parquet_reader import read_parquet
 from tieout.engines.files.store import File
 from tieout.errors import ConfigError, UnstorableError
 from tieout.types.cells import Cells, as_utc, each, wrapped
@@ -57,10 +58,10 @@ def _write_csv(layout: Layout, batches: Iterable[pa.RecordBatch], out: IO[bytes]
 
 def _read_csv(layout: Layout, file: File, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
     places = {column.name: place for place, column in enumerate(layout.columns)}
-    dialect, header = Dialect(layout.delimiter, len(places), keeps_blank_lines=True), layout.header
+    dialect, header = Dialect(layout.delimiter, len(places)), layout.header
     with file.text("utf-8") as text:
-        for batch in cell_batches(text, dialect, str(file), 0):
-            if header and [cells[0].as_py() for cells in batch.columns] != list(places):
+        for batch in cell_batches(text, dialect, str(file)):
+            if header and [cells[0].as_py() for cells in batch.columns[:-1]] != list(places):
                 raise ConfigError(f"{file}: the header is not the one that was written.")
             rows, header = batch[int(header) :], False
             yield text_batch([_meant(layout.columns[places[name]], rows[places[name]]) for name in names], names)

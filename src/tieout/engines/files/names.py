@@ -6,17 +6,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from tieout.config.files import Format
+from tieout.config.files import Format, ReadFormat
 from tieout.errors import ConfigError
 
 WORK_FOLDER = "_tieout"  # Hive, Spark and Athena pass over names that start with '_'
 MANIFEST = ".manifest.json"
 NULL_GROUP = "@null"
 MAX_NAME_BYTES = 230  # most file systems allow 255, and the manifest's name is longer
-_FORMATS: dict[str, Format] = {
+_FORMATS: dict[str, ReadFormat] = {
     **dict.fromkeys([".csv", ".tsv", ".txt"], "csv"),
     **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
+    **dict.fromkeys([".xlsx", ".xlsm"], "xlsx"),
     ".json": "json",
 }
 _SUFFIX = re.compile(rf"(?i)({'|'.join(map(re.escape, _FORMATS))})?(\.gz)?\Z")
@@ -53,12 +54,26 @@ class FileName:
     def beside(self, *names: str) -> str:
         return posixpath.join(self.folder, *names)
 
-    def format(self, given: Format | None) -> Format:
+    @property
+    def intent(self) -> str:
+        """Lists the files about to be placed, so that after a crash they are still known to be ours."""
+        return self.beside(WORK_FOLDER, f"{self.base}.publishing")
+
+    def read_format(self, given: ReadFormat | None) -> ReadFormat:
         found = given or _FORMATS.get(self.suffix.lower().removesuffix(".gz"))
         if not found:
-            raise ConfigError(f"{self}: end the name in .csv, .jsonl, .json or .parquet, or set 'file.format'.")
-        if found == "parquet" and self.is_gzip:
-            raise ConfigError(f"{self}: Parquet compresses itself. Remove '.gz'.")
+            raise ConfigError(
+                f"{self}: end the name in .csv, .jsonl, .json or .parquet, or set 'file.format'. "
+                "Excel is read from .xlsx only."
+            )
+        if found in ("parquet", "xlsx") and self.is_gzip:
+            raise ConfigError(f"{self}: this format compresses itself. Remove '.gz'.")
+        return found
+
+    def format(self, given: ReadFormat | None) -> Format:
+        """The format to write."""
+        if (found := self.read_format(given)) == "xlsx":
+            raise ConfigError(f"{self}: Excel is read, but not written. End the name in .csv, which Excel opens.")
         return found
 
     def split_name(self, group: Sequence[str | None], page: int | None) -> str:
@@ -81,4 +96,4 @@ def inside(table: str, where: str) -> str:
 
 
 def is_hidden(name: str) -> bool:
-    return any(step.startswith((".", "_")) for step in name.split("/"))
+    return any(step.startswith((".", "_", "~$")) for step in name.split("/"))

@@ -22,11 +22,6 @@ class Output:
     store: Store
     name: FileName
 
-    @property
-    def _intent(self) -> str:
-        """Lists the files about to be placed, so that after a crash they are still known to be ours."""
-        return self.name.beside(WORK_FOLDER, f"{self.name.base}.publishing")
-
     def manifest(self) -> Manifest | None:
         return manifest.read(self.store, self.name.manifest, Manifest)
 
@@ -53,7 +48,7 @@ class Output:
             _refuse_rows_outside(sources.own_files(self.store, self.name.folder, earlier, published), staging)
         refuse_shrinking(staging, covered)
 
-        manifest.write(self.store, self._intent, [*unfinished, *new.files])
+        manifest.write(self.store, self.name.intent, [*unfinished, *new.files])
         placed = []
         for entry, source in zip(new.files, staged, strict=True):
             keep_lock()
@@ -61,19 +56,19 @@ class Output:
         keep_lock()
         self.store.delete([self.name.beside(name) for name in sorted(ours - wanted)])
         manifest.write(self.store, self.name.manifest, replace(new, files=tuple(placed)))
-        self.store.delete([self._intent])
+        self.store.delete([self.name.intent])
 
     def remove(self) -> None:
-        if not self.store.fingerprint(self.name.manifest) and not self.store.fingerprint(self._intent):
+        if not self.store.fingerprint(self.name.manifest) and not self.store.fingerprint(self.name.intent):
             return
         with self.locked("remove"):
             published, unfinished = self._ours(self.manifest())
             self.store.delete([self.name.beside(entry.name) for entry in (*published, *unfinished)])
-            self.store.delete([self.name.manifest, self._intent])
+            self.store.delete([self.name.manifest, self.name.intent])
 
     def _ours(self, earlier: Manifest | None) -> tuple[list[Entry], list[Entry]]:
         """The files that Tieout wrote and nobody has changed since."""
-        intended = manifest.read(self.store, self._intent, tuple[Entry, ...]) or ()
+        intended = manifest.read(self.store, self.name.intent, tuple[Entry, ...]) or ()
         published = manifest.intact_files(self.store, self.name.folder, earlier.files if earlier else ())
         return published, manifest.intact_files(self.store, self.name.folder, intended)
 

@@ -8,28 +8,34 @@ from fnmatch import fnmatchcase
 from functools import partial
 
 from tieout.config.files import FileReading
-from tieout.engines.files import formats, manifest
-from tieout.engines.files.csv_reader import csv_source
-from tieout.engines.files.json_reader import json_source
+from tieout.engines.files import columns, formats, manifest
 from tieout.engines.files.manifest import Entry, Manifest
 from tieout.engines.files.names import FileName, is_hidden
-from tieout.engines.files.parquet import parquet_source
+from tieout.engines.files.readers.csv_reader import csv_grid
+from tieout.engines.files.readers.grid_source import grid_source
+from tieout.engines.files.readers.json_reader import json_source
+from tieout.engines.files.readers.parquet_reader import parquet_source, partitions
 from tieout.engines.files.rows import RowSource
 from tieout.engines.files.splitting import MAX_FILES
 from tieout.engines.files.store import File, Store
 from tieout.errors import ConfigError, suggestion
+from tieout.model.selection import OtherSide
 
 _WILD = re.compile(r"[*?\[]")
+_ONLY_FOR = {"sheet": ("xlsx",), "quoting": ("csv",), "skip_if": ("csv", "xlsx")}
 
 
-def open_source(store: Store, name: str, settings: FileReading) -> RowSource:
+def open_source(store: Store, name: str, settings: FileReading, other: OtherSide) -> RowSource:
     output = FileName.of(name)
     own = manifest.read(store, output.manifest, Manifest)
     if own and [entry.name for entry in own.files] != [output.base]:  # a set of files, under the name of the set
         rows = _whole_set(store, output, own, settings)
     else:
-        files = _files(store, [name] if store.fingerprint(name) else _matching(store, name))
-        rows = (None if settings.types else _from_manifests(store, files)) or external_source(files, settings)
+        files = _files(store, [name] if store.fingerprint(name) else _matching(store, name, other))
+        base = name[: _WILD.split(name)[0].rfind("/") + 1]
+        is_partitioned = any(partitions(file.name.removeprefix(base)) and _is_parquet(file, settings) for file in files)
+        known = None if _overrides_manifest(settings) or is_partitioned else _from_manifests(store, files)
+        rows = known or external_source(files, settings, other.kind_of, base)
     return replace(rows, identity=store.identity(name))
 
 
@@ -39,15 +45,34 @@ def own_files(store: Store, folder: str, written: Manifest, entries: Sequence[En
     return RowSource(written.layout.columns, batches, sum(entry.rows for entry in entries), key=written.key)
 
 
-def external_source(files: Sequence[File], settings: FileReading) -> RowSource:
-    found = {FileName.of(file.name).format(settings.format) for file in files}
-    if len(found) > 1:
-        raise ConfigError(f"{files[0].store.label}: the files are of several formats: {', '.join(sorted(found))}.")
-    if found == {"parquet"}:
+def external_source(
+    files: Sequence[File], settings: FileReading, expected: columns.Expected = columns.unknown, base: str = ""
+) -> RowSource:
+    found, *others = sorted({FileName.of(file.name).read_format(settings.format) for file in files})
+    if others:
+        raise ConfigError(f"{files[0].store.label}: the files are of several formats: {', '.join([found, *others])}.")
+    for setting, fitting in _ONLY_FOR.items():
+        if found not in fitting and getattr(settings, setting) not in (None, {}):
+            raise ConfigError(f"{files[0]}: 'file.{setting}' is only for {' and '.join(fitting)}. Remove it.")
+    if found == "parquet":
         if settings.types:
             raise ConfigError(f"{files[0]}: Parquet has its own types. Remove 'file.types'.")
-        return parquet_source(files)
-    return csv_source(files, settings) if found == {"csv"} else json_source(files, settings, found == {"jsonl"})
+        return parquet_source(files, base)
+    if found == "xlsx":
+        from tieout.engines.files.readers.excel import sheet_grid  # openpyxl is slow to import
+
+        return grid_source([sheet_grid(file, settings) for file in files], settings, expected)
+    if found == "csv":
+        return grid_source([csv_grid(file, settings) for file in files], settings, expected)
+    return json_source(files, settings, found == "jsonl", expected)
+
+
+def _is_parquet(file: File, settings: FileReading) -> bool:
+    return FileName.of(file.name).read_format(settings.format) == "parquet"
+
+
+def _overrides_manifest(settings: FileReading) -> bool:
+    return bool(settings.types or settings.skip_if or settings.sheet)
 
 
 def _whole_set(store: Store, output: FileName, own: Manifest, settings: FileReading) -> RowSource:
@@ -59,7 +84,7 @@ def _whole_set(store: Store, output: FileName, own: Manifest, settings: FileRead
                 f"{store.label}: {output.beside(entry.name)} is missing, or is not what the manifest of {output.base} "
                 f"lists. Publish it again, or read the files as they are with {output.stem}_*{output.suffix}."
             )
-    if settings.types and own.files:
+    if _overrides_manifest(settings) and own.files:
         return external_source(_files(store, [output.beside(entry.name) for entry in own.files]), settings)
     return rows
 
@@ -83,21 +108,36 @@ def _from_manifests(store: Store, files: Sequence[File]) -> RowSource | None:
 
 def _manifests_of(store: Store, files: Sequence[File]) -> list[str]:
     """The manifests that may list these files, alone or in a split output."""
-    names = [FileName.of(file.name) for file in files]
-    possible = {
-        replace(name, stem=name.stem[: end.start()]).manifest
-        for name in names
-        for end in re.finditer(r"_|\Z", name.stem)
-    }
-    present = (found for folder in {name.folder for name in names} for found in store.names(folder, start="_"))
+    outputs = _possible_outputs([file.name for file in files])
+    possible = {output.manifest for output in outputs}
+    present = (found for folder in {name.folder for name in outputs} for found in store.names(folder, start="_"))
     return [name for name in present if name in possible]
+
+
+def _possible_outputs(names: Sequence[str]) -> set[FileName]:
+    """The outputs that these files may be, or be parts of."""
+    parsed = map(FileName.of, names)
+    return {replace(name, stem=name.stem[: end.start()]) for name in parsed for end in re.finditer(r"_|\Z", name.stem)}
+
+
+def _written_for(store: Store, names: Sequence[str], other: OtherSide) -> set[str]:
+    """Those of the files that are the other side itself, or what a run for this day or another wrote as it."""
+    found = set()
+    for output in _possible_outputs(names) if other.identity else ():
+        if (identity := store.identity(str(output))) == other.identity:
+            found.add(str(output))
+        if identity == other.identity or fnmatchcase(identity, other.on_any_day):
+            own = manifest.read(store, output.manifest, Manifest)
+            entries = (*(own.files if own else ()), *(manifest.read(store, output.intent, tuple[Entry, ...]) or ()))
+            found |= {output.beside(entry.name) for entry in entries}
+    return found
 
 
 def _files(store: Store, names: Sequence[str]) -> list[File]:
     return [File(store, name, store.fingerprint(name), FileName.of(name).is_gzip) for name in names]
 
 
-def _matching(store: Store, pattern: str) -> list[str]:
+def _matching(store: Store, pattern: str, other: OtherSide) -> list[str]:
     wild = _WILD.search(pattern)
     folder, start = posixpath.split(pattern[: wild.start()] if wild else pattern)
     skip = len(folder) + bool(folder)
@@ -105,6 +145,7 @@ def _matching(store: Store, pattern: str) -> list[str]:
     present = [name[skip:] for name in store.names(folder, len(steps) > 1 or "**" in steps, start if wild else "")]
     present = [name for name in present if not is_hidden(name)]
     found = [posixpath.join(folder, name) for name in present if wild and _fits(name.split("/"), steps)]
+    found = sorted(set(found) - _written_for(store, found, other))
     if not found:
         raise ConfigError(f"{store.label}: there is no file '{pattern}'.{suggestion(pattern[skip:], present[:1000])}")
     if len(found) > MAX_FILES:

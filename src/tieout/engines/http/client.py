@@ -27,6 +27,7 @@ class Reply(NamedTuple):
     url: httpx.URL  # after redirects
     body: bytes
     next_link: str | None
+    headers: httpx.Headers
 
 
 class _BusyError(TransientError):
@@ -70,7 +71,8 @@ class Client:
             with _explained(where), _unlogged(), closing(self._client.send(request, stream=True)) as response:
                 if not response.has_redirect_location:
                     _refuse_failure(response, where)
-                    return Reply(url, self._body(response, deadline, where), response.links.get("next", {}).get("url"))
+                    link = response.links.get("next", {}).get("url")
+                    return Reply(url, self._body(response, deadline, where), link, response.headers)
                 url = url.join(response.headers["location"])
         raise TieoutError(f"{where}: the API redirected over {MAX_REDIRECTS} times.", ErrorKind.SETUP)
 

@@ -10,8 +10,9 @@ import xxhash
 
 from tieout.config.address import Address
 from tieout.config.ends import HttpRequest, Paging
-from tieout.engines.files.json_reader import records_in, source_of
+from tieout.engines.files.readers.json_reader import records_in, source_of
 from tieout.engines.http.client import Client, Reply
+from tieout.engines.http.completeness import Repeats, refuse_if_more
 from tieout.engines.http.endpoint import Endpoint
 from tieout.engines.protocols import Engine, Source, Target
 from tieout.errors import ConfigError, ErrorKind, TieoutError, TransientError, errors_at
@@ -37,7 +38,7 @@ class HttpEngine(Engine):
         where = f"{self._label} {selection.table.partition('?')[0]}"  # a query can hold a key
         with errors_at(self._label), closing(Client(self._endpoint, settings)) as client:
             records = _all_records(client, self._endpoint.url(selection.table, where), settings, where)
-            source = source_of(records, where, settings.types)
+            source = source_of(records, where, settings.types, selection.other.kind_of)
         self._fetched.append((selection, source))
         return source
 
@@ -51,7 +52,7 @@ class HttpEngine(Engine):
 def _all_records(client: Client, first: httpx.URL, settings: HttpRequest, where: str) -> Iterator[msgspec.Raw]:
     paging, count, total = settings.paging, 0, None
     url = _numbered_page(first, paging, 0, 0) if paging.by in ("page", "offset") else first
-    seen: set[int] = set()
+    seen, repeats, opening = set[int](), Repeats(settings.key), None
     for page in range(1, settings.max_pages + 1):
         place = where if page == 1 else f"{where}, page {page}"
         reply = client.get(url, place)
@@ -62,6 +63,10 @@ def _all_records(client: Client, first: httpx.URL, settings: HttpRequest, where:
         seen.add(content)
         if settings.total and page == 1 and not (total := _scalar(reply, settings.total, place) or "").isdecimal():
             raise ConfigError(f"{place}: there is no count at '{settings.total}'. Check http.total.")
+        if total and (now := _scalar(reply, settings.total or "", place)) not in (None, total) and records:
+            raise TransientError(f"{place}: the list changed while it was read, from {total} records to {now}.")
+        opening = opening or reply
+        repeats.add(records, place)
         count += len(records)
         yield from records
         if paging.by in ("page", "offset"):
@@ -76,6 +81,9 @@ def _all_records(client: Client, first: httpx.URL, settings: HttpRequest, where:
         raise ConfigError(f"{where} has over {settings.max_pages:,} pages. Raise http.max_pages, or ask for less.")
     if total and str(count) != total:
         raise TransientError(f"{where}: the API announced {total} records, and its pages hold {count}.")
+    repeats.refuse(where)
+    if not total:
+        refuse_if_more(opening or reply, reply, count, page, not records and page > 1, settings, where)
 
 
 def _numbered_page(first: httpx.URL, paging: Paging, pages: int, records: int) -> httpx.URL:

@@ -1,21 +1,23 @@
 """Finding a column's type from all of its values. What does not plainly fit a type stays text."""
 
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.engines.files import spellings
 from tieout.engines.files.columns import column
-from tieout.engines.files.spellings import Spelling
+from tieout.engines.files.readers import spellings
+from tieout.engines.files.readers.spellings import Spelling
 from tieout.errors import ConfigError, data_error
 from tieout.types.cells import Cells, CellTransform, places, unchanged
 from tieout.types.column import AMOUNTS, MOMENTS, Column, Kind
 
 _SAMPLE = 32
+_FEW = 10  # strays, or more in a long column
+_CODE = r"^[\w./+-]*\d[\w./+-]*$"
 _BLANKS = " \t\u00a0"
 
 
@@ -26,8 +28,15 @@ def trimmed(cells: Cells) -> Cells:
     return pc.if_else(empty, None, cells) if empty.true_count else cells
 
 
+class Stray(NamedTuple):
+    """A value that breaks a column of numbers or dates."""
+
+    place: str
+    value: str
+
+
 class TypeInference:
-    """Starts with every spelling as a candidate, and strikes out those that a value does not fit."""
+    """Starts with every spelling as a candidate, and keeps those that the most values fit."""
 
     def __init__(
         self, name: str, candidates: Sequence[Spelling], named: Column | None = None, tidy: CellTransform = trimmed
@@ -36,27 +45,45 @@ class TypeInference:
         if named:
             family = next((kinds for kinds in (AMOUNTS, MOMENTS) if named.kind in kinds), {named.kind})
             family = family if named.kind is Kind.FLOAT else family - {Kind.FLOAT}
+            if spellings.COMMA in candidates:
+                candidates = [*candidates, spellings.LONG_COMMA]
             candidates = [one for one in (*candidates, *spellings.WHEN_NAMED) if one.kind in family]
         self.candidates = list(candidates)
         self.example: str | None = None
-        self.has_values = False
+        self.has_values = self.has_commas = False
+        self._count = self._strays = 0
+        self._first_stray: Stray | None = None
         self._records = Counter[str]()  # seen so far, by file
         self.ambiguous: dict[Spelling, str] = {}  # a value that this spelling reads otherwise than its rival does
         self._has_clock = self._has_nanoseconds = False
 
-    def add(self, cells: Cells, where: str) -> None:
+    @property
+    def stray(self) -> Stray | None:
+        """The first of a few values that keep this column from being numbers or dates."""
+        return self._first_stray if self.candidates else None
+
+    def add(self, cells: Cells, where: str, place: Callable[[int], str] | None = None) -> None:
+        """`place` names the row of a cell. By default, records are counted."""
         if not self.candidates and self.has_values:
             return
+        before = self._records[where]
         self._records[where] += len(cells)
         cells = (tidied := self._tidy(cells)).drop_null()
         if not len(cells):
             return
         self.has_values, self.example = True, self.example or cells[0].as_py()
-        before, self.candidates = self.candidates, self._fitting(self.candidates, cells)
-        if self.named and before and not self.candidates:
-            misfit = first_failing(cells, lambda some: bool(self._fitting(before, some)))
-            record = self._records[where] - len(tidied) + pc.index(tidied, cells[misfit]).as_py() + 1
-            raise self._misfit(where, cells[misfit].as_py(), f" It is in record {record:,}.")
+        self._count += len(cells)
+        if kept := fitting(self.candidates, cells):
+            self.candidates = kept
+        elif self.candidates and (fits := self._closest(cells)) is not None:
+            value = cells.filter(pc.invert(fits))[0].as_py()
+            index = pc.index(tidied, value).as_py()
+            row = place(index) if place else f"record {before + index + 1:,}"
+            if self.named:
+                raise self._misfit(where, value, f" It is in {row}.")
+            self._first_stray, cells = self._first_stray or Stray(f"{where}: {row}", value), cells.filter(fits)
+        if self.candidates == [spellings.COMMA] and not self.has_commas:
+            self.has_commas = bool(pc.match_substring(cells, ",").true_count)
         if self.candidates and self.candidates[0].kind not in AMOUNTS:
             self._has_clock |= bool(pc.match_substring(cells, ":").true_count)
             self._has_nanoseconds |= self._has_clock and bool(pc.match_substring_regex(cells, r"\.\d{7}").true_count)
@@ -64,7 +91,7 @@ class TypeInference:
 
     def result(self, where: str) -> tuple[Column, CellTransform]:
         """The column, and how to bring its cells to the spelling of its kind."""
-        if not self.candidates or not (self.has_values or self.named):
+        if not self.candidates or self._strays or not (self.has_values or self.named):
             return self.named or column(self.name, Kind.TEXT), unchanged
         spelling = self.candidates[0]
         kind = Kind.DATE if spelling.kind is Kind.TIMESTAMP and not self._has_clock else spelling.kind
@@ -105,15 +132,28 @@ class TypeInference:
         problem = f" in '{self.name}' does not fit its named type, {self.named.declared}.{position}"
         return data_error(f"{where}: ", f"{value!r:.60}", problem)
 
-    @staticmethod
-    def _fitting(candidates: Sequence[Spelling], cells: Cells) -> list[Spelling]:
-        """The candidates that fit every cell. A sample is tried first, and implied candidates are not tested."""
-        kept: list[Spelling] = []
-        for candidate in candidates:
-            implied = any(candidate in _IMPLIED.get(other, ()) for other in kept)
-            if implied or (candidate.fits(cells[:_SAMPLE]) and candidate.fits(cells)):
-                kept.append(candidate)
-        return kept
+    def _closest(self, cells: Cells) -> pa.BooleanArray | None:
+        """Keep the candidates that the most cells fit, and mark those cells. None if the column is plainly text."""
+        candidates, self.candidates = self.candidates, []
+        if not self.named and self._count == len(cells):
+            sample = cells[:_SAMPLE]
+            candidates = [one for one in candidates if one.kind is not Kind.BOOLEAN and one.fits(sample).true_count]
+        masks = {one: one.fits(cells) for one in candidates}
+        most = max((mask.true_count for mask in masks.values()), default=0)
+        closest = [one for one, mask in masks.items() if mask.true_count == most]
+        self._strays += len(cells) - most
+        others = self._count - self._strays
+        if not self.named:
+            if not others or closest[0].kind is Kind.BOOLEAN:
+                return None
+            misfits = cells.filter(pc.invert(masks[closest[0]]))
+            has_words = pc.match_substring_regex(misfits, r"[\pL\d]").true_count  # and not only signs, as $ or -
+            if self._strays > max(min(others - bool(has_words), _FEW), others // 3):
+                return None
+            if closest[0] is spellings.INTEGER and not pc.match_substring_regex(misfits, _CODE).false_count:
+                return None  # 0042 or 14b among whole numbers shows that they are all codes
+        self.candidates = closest
+        return masks[closest[0]]
 
     def _note_ambiguities(self, cells: Cells) -> None:
         for one, rival in AMBIGUOUS_PAIRS:
@@ -125,9 +165,14 @@ class TypeInference:
                 self.ambiguous |= {one: differing[0].as_py()} if len(differing) else {}
 
 
-def first_failing(cells: pa.Array, passes: Callable[[pa.Array], bool]) -> int:
-    """The index of the first cell that fails `passes`, by binary search."""
-    return bisect_left(range(len(cells) - 1), True, key=lambda last: not passes(cells[: last + 1]))
+def fitting(candidates: Sequence[Spelling], cells: Cells) -> list[Spelling]:
+    """The candidates that fit every cell. A sample is tried first, and implied candidates are not tested."""
+    kept: list[Spelling] = []
+    for candidate in candidates:
+        implied = any(candidate in _IMPLIED.get(other, ()) for other in kept)
+        if implied or not (candidate.fits(cells[:_SAMPLE]).false_count or candidate.fits(cells).false_count):
+            kept.append(candidate)
+    return kept
 
 
 AMBIGUOUS_PAIRS = ((spellings.POINT, spellings.COMMA), (spellings.DAY_FIRST, spellings.MONTH_FIRST))

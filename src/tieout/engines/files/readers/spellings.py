@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from functools import partial
@@ -38,26 +38,36 @@ _SHORT_YEAR = r"(?i)^(\d\d?/\d\d?/\d\d|\d\d?-(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|
 @dataclass(frozen=True)
 class Spelling:
     kind: Kind
-    fits: Callable[[Cells], bool]  # whether all of these do, given no NULLs
+    fits: Callable[[Cells], pa.BooleanArray]  # given no NULLs
     respell: CellTransform = unchanged
     loose: bool = False
 
 
-def _like(pattern: str) -> Callable[[Cells], bool]:
-    return lambda cells: not pc.match_substring_regex(cells, f"^(?:{pattern})$").false_count
+def _like(pattern: str) -> Callable[[Cells], pa.BooleanArray]:
+    return lambda cells: pc.match_substring_regex(cells, f"^(?:{pattern})$")
 
 
-def _real_days(pattern: str) -> Callable[[Cells], bool]:
-    def fits(cells: Cells) -> bool:
-        if not _like(pattern)(cells):
-            return False
+def _readable(cells: Cells, read: Callable[[str], object]) -> pa.BooleanArray:
+    return pc.is_in(cells, pa.array(filter(read, cells.unique().to_pylist()), pa.string()))
+
+
+def _real_days(pattern: str) -> Callable[[Cells], pa.BooleanArray]:
+    def fits(cells: Cells) -> pa.BooleanArray:
+        if (shaped := _like(pattern)(cells)).false_count:
+            cells = pc.if_else(shaped, cells, None)
+        days = pc.binary_slice(cells.view(pa.binary()), 0, 10).view(pa.string())
         try:
-            pc.binary_slice(cells.view(pa.binary()), 0, 10).view(pa.string()).cast(pa.date32())
+            days.cast(pa.date32())
         except pa.ArrowInvalid:
-            return False
-        return True
+            return _readable(days.fill_null(""), partial(_as_iso, day_first=True))
+        return shaped
 
     return fits
+
+
+def clock(seconds: Decimal) -> str:
+    minutes, rest = divmod(abs(seconds), 60)
+    return f"{'-' * (seconds < 0)}{int(minutes // 60):02}:{int(minutes % 60):02}:{'0' * (rest < 10)}{rest:f}"
 
 
 def _canonical(kind: Kind) -> CellTransform:
@@ -68,15 +78,21 @@ def without_exponents(cells: Cells) -> Cells:
     return each(cells, lambda text: plain(Decimal(text)), where=r"^-?[\d.]+[eE][+-]?\d{1,3}$")
 
 
-def _grouped(point: str, thousands: str) -> Spelling:
-    def respell(cells: Cells) -> Cells:
-        bare = pc.replace_substring(pc.replace_substring_regex(cells, f"[{thousands}{_GAPS} )]", ""), point, ".")
-        return pc.replace_substring_regex(bare, f"^[({_MINUS}](.*)$|^(.*)-$", r"-\1\2")
+def _spelled_out(cells: Cells) -> Cells:
+    """With no exponent, and with a digit before the point."""
+    return without_exponents(pc.replace_substring_regex(cells, r"^(-?)\.", r"\10."))
 
-    whole = "|".join([_WHOLE, *(rf"[1-9]\d{{0,2}}([{mark}]\d{{3}})+" for mark in (thousands, _GAPS))])
-    # Without a fraction, 555 123 456 and (12) are as likely a telephone number and a footnote.
-    fractional = rf"({whole}|[1-9]\d{{0,2}}( \d{{3}})+)[{point}]\d+"
-    pattern = rf"[-{_MINUS}]?({whole}|{fractional})|\({fractional}\)|{fractional}-"
+
+def _grouped(point: str, thousands: str, most_groups: int = 99) -> Spelling:
+    def respell(cells: Cells) -> Cells:
+        bare = pc.replace_substring(pc.replace_substring_regex(cells, f"[{thousands}{_GAPS} )+]", ""), point, ".")
+        signed = pc.replace_substring_regex(bare, f"^[({_MINUS}](.*)$|^(.*)-$", r"-\1\2")
+        return pc.replace_substring_regex(signed, r"^(-?)\.", r"\10.")
+
+    # Without a fraction, 555 123 456, +44 and (12) are as likely telephone numbers and a footnote.
+    whole = rf"{_WHOLE}|[1-9]\d{{0,2}}(([{thousands}]\d{{3}}){{1,{most_groups}}}|([{_GAPS}]\d{{3}})+)"
+    fractional = rf"({whole}|[1-9]\d{{0,2}}(( \d{{3}})+|([{thousands}]\d{{3}})+))?[{point}]\d+"
+    pattern = rf"[-{_MINUS}]?({whole}|{fractional})|\({fractional}\)|{fractional}-|\+{fractional}"
     return Spelling(Kind.DECIMAL, _like(pattern), respell)
 
 
@@ -102,7 +118,7 @@ def _dated(day_first: bool) -> Spelling:
     read = partial(_as_iso, day_first=day_first)
     return Spelling(
         Kind.TIMESTAMP,
-        lambda cells: all(read(text.as_py()) for text in cells.unique()),
+        partial(_readable, read=read),
         partial(each, rewrite=lambda text: read(text) or text),
         loose=True,
     )
@@ -113,10 +129,11 @@ INTEGER = Spelling(Kind.INTEGER, _like(r"0|-?[1-9]\d{0,17}"))
 DECIMAL = Spelling(Kind.DECIMAL, _like(rf"-?{_WHOLE}(\.\d+)?"))
 # 12e3 is more often a code than a number, so an exponent needs its sign or a point before it.
 SCIENTIFIC = Spelling(
-    Kind.DECIMAL, _like(rf"-?{_WHOLE}(\.\d+([eE][+-]?\d{{1,3}})?|[eE][+-]\d{{1,3}})?"), without_exponents
+    Kind.DECIMAL, _like(rf"-?({_WHOLE}?\.\d+([eE][+-]?\d{{1,3}})?|{_WHOLE}([eE][+-]\d{{1,3}})?)"), _spelled_out
 )
-NUMERAL = replace(SCIENTIFIC, fits=_like(rf"-?{_WHOLE}(\.\d+)?([eE][+-]?\d{{1,3}})?"))
-POINT, COMMA = _grouped(".", ","), _grouped(",", ".")
+NUMERAL = Spelling(Kind.DECIMAL, _like(rf"-?{_WHOLE}(\.\d+)?([eE][+-]?\d{{1,3}})?"), without_exponents)
+POINT, COMMA = _grouped(".", ","), _grouped(",", ".", most_groups=2)  # 192.168.100.200 is an address
+LONG_COMMA = _grouped(",", ".")
 DAY_FIRST, MONTH_FIRST = _dated(True), _dated(False)
 ISO = (
     Spelling(Kind.DATE, _real_days(_DAY)),
@@ -136,7 +153,7 @@ IN_CSV = (BOOLEAN, INTEGER, DECIMAL, SCIENTIFIC, POINT, COMMA, *ISO, DAY_FIRST, 
 
 
 def _unpadded(cells: Cells) -> Cells:
-    return without_exponents(pc.replace_substring_regex(cells, r"^(?:\+|(-))?0*(\d)", r"\1\2"))
+    return _spelled_out(pc.replace_substring_regex(cells, r"^(?:\+|(-))?0*(\d)", r"\1\2"))
 
 
 # Too bold to guess, but right once the user has named the kind.

@@ -11,10 +11,11 @@ import pyarrow as pa
 
 from tieout.config.files import FileReading
 from tieout.engines.batches import BATCH_BYTES, BATCH_ROWS, text_batch
-from tieout.engines.files import columns, spellings
+from tieout.engines.files import columns
+from tieout.engines.files.readers import spellings
+from tieout.engines.files.readers.type_inference import TypeInference
 from tieout.engines.files.rows import RowSource
 from tieout.engines.files.store import File
-from tieout.engines.files.type_inference import TypeInference
 from tieout.engines.spill import Spill
 from tieout.errors import ConfigError, data_error, suggestion
 from tieout.types.cells import Cells, CellTransform, unchanged
@@ -46,7 +47,7 @@ def records_in(document: bytes, path: str | None, where: str) -> list[msgspec.Ra
     found = msgspec.Raw(document.removeprefix(b"\xef\xbb\xbf"))
     with _as_json(where):
         for step in path.split(".") if path else ():
-            members = _members(found)
+            members = members_of(found)
             if step not in members:
                 hint = suggestion(step, members)  # an object's keys can be data
                 raise data_error(f"{where}: there is no '{step}' on the way to the records.", hint, instead="")
@@ -54,19 +55,24 @@ def records_in(document: bytes, path: str | None, where: str) -> list[msgspec.Ra
         try:
             return msgspec.json.decode(found, type=list[msgspec.Raw])
         except msgspec.ValidationError:
-            hint = suggestion("", _members(found))
+            hint = suggestion("", members_of(found))
             raise data_error(
                 f"{where}: {path or 'this'} is not a list. Name its place in 'records'.", hint, instead=""
             ) from None
 
 
-def source_of(records: Iterable[Any], where: str, types: Mapping[str, str] | None = None) -> RowSource:
+def source_of(
+    records: Iterable[Any],
+    where: str,
+    types: Mapping[str, str] | None = None,
+    expected: columns.Expected = columns.unknown,
+) -> RowSource:
     """Reads `records` once, and keeps them on disk. Each is a dict, or what `records_in` gives."""
     spill = Spill()
     for chunk in joined(map(_encode, records)):
         spill.append(pa.record_batch({"json": pa.array([chunk], pa.large_binary())}))
     return inferred_source(
-        lambda: ((where, decoded(batch[0][0].as_py(), where)) for batch in spill), where, types or {}
+        lambda: ((where, decoded(batch[0][0].as_py(), where)) for batch in spill), where, types or {}, expected
     )
 
 
@@ -89,7 +95,10 @@ def decoded(chunk: bytes, where: str) -> Records:
 
 
 def inferred_source(
-    chunks: Callable[[], Iterator[tuple[str, Records]]], where: str, types: Mapping[str, str]
+    chunks: Callable[[], Iterator[tuple[str, Records]]],
+    where: str,
+    types: Mapping[str, str],
+    expected: columns.Expected,
 ) -> RowSource:
     """`chunks` gives the records with their place, each time it is called. A missing member is NULL."""
     named = {name.casefold(): declared for name, declared in types.items()}
@@ -102,7 +111,8 @@ def inferred_source(
         columns.refuse_too_many(len(names.keys() | inferences.keys()), where)
         for name in names:
             if name not in inferences:
-                own = columns.named(name, named[name.casefold()], "types") if name.casefold() in named else None
+                declared = named.get(name.casefold(), Kind.TEXT if expected(name) is Kind.TEXT else None)
+                own = columns.named(name, declared, "types") if declared else None
                 inferences[name], held[name] = TypeInference(name, _CANDIDATES, own, unchanged), set()
             values = [record.get(name) for record in records]
             held[name] |= (present := set(map(type, values)) - {type(None)})
@@ -143,7 +153,7 @@ def _settled(inference: TypeInference, held: set[type], where: str) -> tuple[Col
     return inference.result(where)
 
 
-def _members(value: msgspec.Raw) -> dict[str, msgspec.Raw]:
+def members_of(value: msgspec.Raw) -> dict[str, msgspec.Raw]:
     try:
         return msgspec.json.decode(value, type=dict[str, msgspec.Raw])
     except msgspec.ValidationError:
@@ -177,7 +187,7 @@ def _as_json(where: str) -> Iterator[None]:
         raise ConfigError(f"{where} is nested over {MAX_NESTING} levels deep, which is the limit.") from None
 
 
-def json_source(files: Sequence[File], settings: FileReading, by_line: bool) -> RowSource:
+def json_source(files: Sequence[File], settings: FileReading, by_line: bool, expected: columns.Expected) -> RowSource:
     def chunks() -> Iterator[tuple[str, Records]]:
         for file in files:
             with file.binary() as stream:
@@ -185,7 +195,7 @@ def json_source(files: Sequence[File], settings: FileReading, by_line: bool) -> 
                 records = _lines(stream, where) if by_line else _listed(stream, settings.records, where)
                 yield from ((where, decoded(chunk, where)) for chunk in joined(records))
 
-    return inferred_source(chunks, str(files[0]), settings.types)
+    return inferred_source(chunks, str(files[0]), settings.types, expected)
 
 
 def _lines(stream: IO[bytes], where: str) -> Iterator[msgspec.Raw]:
