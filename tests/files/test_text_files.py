@@ -99,10 +99,11 @@ def test_text_arrives_as_typed_under_a_new_name_in_a_new_table_and_from_json(dis
         assert target.rows(f"select flag, born from {table}") == [("true", "2024-05-01T08:00:00+07:00")]
 
 
-def test_a_column_of_numbers_says_that_a_comma_is_no_list(disk, database):
-    target = database("duckdb", "create table t(id int, n decimal(4,1))")
-    assert tieout.copy(disk.write("t.csv", 'id,n\n1,"1,5"\n').url, "t.csv", target.url, "t").published
-    assert target.rows("select n::text from t") == [("1.5",)]
+def test_a_column_of_numbers_says_that_a_comma_is_no_list_and_nan_is_no_stray(disk, database):
+    target = database("duckdb", "create table t(id int, n decimal(4,1), x double)")
+    disk.write("t.csv", 'id,n,x\n1,"1,5",1.5\n2,,NaN\n3,,2\n')
+    assert tieout.copy(disk.url, "t.csv", target.url, "t").published
+    assert target.rows("select n::text, x::text from t order by id") == [("1.5", "1.5"), (None, "nan"), (None, "2.0")]
 
 
 PIECES = ["a", "Zoë", "🙂", " ", ",", ";", "\t", "|", '"', '""', "\n", "\r\n", "\r", "\\", "'", "0", "1.5", "TRUE"]

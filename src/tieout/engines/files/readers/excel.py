@@ -39,12 +39,12 @@ warnings.filterwarnings("ignore", module=r"openpyxl\.")  # about styles and feat
 
 def sheet_grid(file: File, settings: FileReading) -> Grid:
     spill, head, first = Spill(), list[list[str | None]](), settings.skip_rows or 0
-    filled, numeric, stored = set[int](), set[int](), _stored_rows(file, settings)
+    filled, seen, stored = set[int](), set[tuple[int, type]](), _stored_rows(file, settings)
     where = str(file)
     while some := list(islice(stored, _ROWS_AT_ONCE)):
         where, rows = some[0][0], [[_text(cell, settings) for cell in row] for _, row in some]
         filled |= {place for row in rows for place, text in enumerate(row) if text}
-        numeric |= {place for _, row in some for place, cell in enumerate(row) if type(cell.value) in (int, float)}
+        seen |= {(place, type(cell.value)) for _, row in some for place, cell in enumerate(row)}
         head += rows[: first + HEAD_ROWS - len(head)]
         spill.append(pa.record_batch({"row": pa.array(rows, pa.list_(pa.string()))}))
     places = range(min(filled, default=0), max(filled, default=-1) + 1)
@@ -59,8 +59,9 @@ def sheet_grid(file: File, settings: FileReading) -> Grid:
             lines = pa.array(range(number * _ROWS_AT_ONCE + 1, number * _ROWS_AT_ONCE + len(batch) + 1))
             yield pa.record_batch(cells | {LINE: lines}).filter(pc.greater(lines, header.place + settings.header))
 
-    names = (name or UNNAMED_FIRST for place, name in zip(places, header.names, strict=True) if place in numeric)
-    return Grid(where, "row", header, batches, numeric=frozenset(names))
+    named = [(place, name or UNNAMED_FIRST) for place, name in zip(places, header.names, strict=True)]
+    numbers = {name: held for held in (int, float) for place, name in named if (place, held) in seen}
+    return Grid(where, "row", header, batches, stored=numbers)
 
 
 def _stored_rows(file: File, settings: FileReading) -> Iterator[tuple[str, tuple[Any, ...]]]:

@@ -1,7 +1,7 @@
 """The cells of a CSV file or a sheet, less the rows that are blank or that the settings leave out."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
 
@@ -25,7 +25,7 @@ class Grid:
     header: Header
     cells: Callable[[OnRagged], Iterator[pa.RecordBatch]]  # below the header, with LINE as the last column
     delimiter: str = ""
-    numeric: frozenset[str] | None = None  # in a sheet, the columns that have cells stored as numbers
+    stored: Mapping[str, type] | None = None  # in a sheet, the columns with cells that are stored as int or float
 
     @property
     def names(self) -> list[str]:

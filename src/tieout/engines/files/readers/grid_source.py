@@ -16,6 +16,7 @@ from tieout.engines.files.readers.spellings import (
     COMMA,
     DAY_FIRST,
     DECIMAL,
+    FLOAT,
     IN_CSV,
     INTEGER,
     MONTH_FIRST,
@@ -42,8 +43,11 @@ def grid_source(grids: Sequence[Grid], settings: FileReading, expected: columns.
     kinds = {name: kind for name in names if (kind := expected(name))}
     named = {name: columns.column(name, kind) for name, kind in kinds.items() if kind is Kind.TEXT}
     named |= columns.chosen(names, settings.types)
-    stored = {name for grid in grids for name in grid.numeric or ()}
-    inferences = {name: TypeInference(name, _candidates(settings, name in stored), named.get(name)) for name in names}
+    stored = {pair for grid in grids for pair in (grid.stored or {}).items()}
+    inferences = {
+        name: TypeInference(name, _candidates(settings, (name, float) in stored, kinds.get(name)), named.get(name))
+        for name in names
+    }
     count, tails = 0, []
     for grid in grids:
         tail: list[pa.RecordBatch] = []
@@ -62,7 +66,8 @@ def grid_source(grids: Sequence[Grid], settings: FileReading, expected: columns.
         if inference.named or kinds.get(name) in AMOUNTS:
             continue
         is_list = inference.candidates == [COMMA] and first.delimiter == "," and not settings.decimal  # as "1,2"
-        is_code = inference.candidates[:1] == [INTEGER] and first.numeric is not None and name not in stored
+        # Digits that a sheet stores as text are codes.
+        is_code = inference.candidates[:1] == [INTEGER] and first.stored is not None and (name, int) not in stored
         if is_list or is_code:
             inference.candidates = []
     _refuse_strays(list(inferences.values()))
@@ -83,11 +88,12 @@ def _place(grid: Grid, lines: pa.Array, index: int) -> str:
     return f"{grid.unit} {lines[index].as_py():,}"
 
 
-def _candidates(settings: FileReading, is_stored: bool = False) -> list[Spelling]:
-    """A number that a sheet stores as one has no separators to guess at."""
+def _candidates(settings: FileReading, is_stored: bool = False, expected: Kind | None = None) -> list[Spelling]:
+    """A fraction that a sheet stores as a number has no separators to guess at."""
     by_mark = {",": (DECIMAL, SCIENTIFIC, POINT), ".": (COMMA,), None: (POINT, COMMA) if is_stored else ()}
     by_order = {True: (MONTH_FIRST,), False: (DAY_FIRST,), None: ()}
-    return [one for one in IN_CSV if one not in (*by_mark[settings.decimal], *by_order[settings.day_first])]
+    known = (*IN_CSV, FLOAT) if expected is Kind.FLOAT else IN_CSV
+    return [one for one in known if one not in (*by_mark[settings.decimal], *by_order[settings.day_first])]
 
 
 def _refuse_strays(inferences: list[TypeInference]) -> None:

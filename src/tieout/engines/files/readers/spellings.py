@@ -156,11 +156,12 @@ def _unpadded(cells: Cells) -> Cells:
     return _spelled_out(pc.replace_substring_regex(cells, r"^(?:\+|(-))?0*(\d)", r"\1\2"))
 
 
+FLOAT = Spelling(Kind.FLOAT, _like(r"(?i)-?(\d+(\.\d+)?(e[+-]?\d{1,3})?|nan|inf|infinity)"), loose=True)
 # Too bold to guess, but right once the user has named the kind.
 WHEN_NAMED = (
     Spelling(Kind.BOOLEAN, _like("(?i)true|false|t|f|0|1"), _canonical(Kind.BOOLEAN)),
     Spelling(Kind.DECIMAL, _like(r"[+-]?\d+(\.\d+)?([eE][+-]?\d{1,3})?"), _unpadded),
-    Spelling(Kind.FLOAT, _like(r"(?i)-?(\d+(\.\d+)?(e[+-]?\d{1,3})?|nan|inf|infinity)"), loose=True),
+    FLOAT,
     Spelling(Kind.TIME, _like(r"([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,9})?)?"), _canonical(Kind.TIME)),
     Spelling(Kind.DURATION, _like(r"(-?\d+ months )?-?\d+:[0-5]\d(:[0-5]\d(\.\d{1,9})?)?"), _canonical(Kind.TIME)),
     Spelling(Kind.UUID, _like(r"(?i)[0-9a-f]{8}(-?[0-9a-f]{4}){4}[0-9a-f]{8}"), _canonical(Kind.UUID)),
