@@ -62,7 +62,7 @@ def _whole_rows(chunk: str, dialect: Dialect, where: str, line: int) -> bytes | 
     chunk = _unspaced(chunk, dialect)
     # The line in front keeps Arrow from taking a first character U+FEFF for a byte-order mark.
     data = "".join(["-\n", chunk, "" if chunk.endswith(("\n", "\r")) else "\n"]).encode()
-    if dialect.quoting is False or b'"' not in data:
+    if dialect.quoting is False or b'"' not in data or _quotes_pair_up(data, dialect):
         return data
     whole, cells = pa.array([data], pa.large_binary()), f"^(?:{_cell(dialect)})*"
     if pc.match_substring_regex(whole, f"{cells}$").true_count:
@@ -70,6 +70,14 @@ def _whole_rows(chunk: str, dialect: Dialect, where: str, line: int) -> bytes | 
     if pc.match_substring_regex(whole, f'{cells}"(?:[^"]|"")*$').true_count:
         return None
     raise _bad_quote(chunk, dialect, where, line, "a cell starts with a quote, and does not end with it")
+
+
+def _quotes_pair_up(data: bytes, dialect: Dialect) -> bool:
+    """A quick proof for most files: in turn, each quote opens a cell or closes it, or is half of a doubled one."""
+    codes = np.frombuffer(data, np.uint8)
+    quotes = np.flatnonzero(codes == ord('"'))
+    outside = codes[np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])]
+    return not len(quotes) % 2 and not outside.tobytes().translate(None, f'"\r\n{dialect.delimiter}'.encode())
 
 
 def _cell(dialect: Dialect) -> str:

@@ -84,8 +84,8 @@ class TypeInference:
             self._first_stray, cells = self._first_stray or Stray(f"{where}: {row}", value), cells.filter(fits)
         if self.candidates == [spellings.COMMA] and not self.has_commas:
             self.has_commas = bool(pc.match_substring(cells, ",").true_count)
-        if self.candidates and self.candidates[0].kind not in AMOUNTS:
-            self._has_clock |= bool(pc.match_substring(cells, ":").true_count)
+        if self.candidates and self.candidates[0].kind not in {*AMOUNTS, Kind.DATE}:
+            self._has_clock = self._has_clock or bool(pc.match_substring(cells, ":").true_count)
             self._has_nanoseconds |= self._has_clock and bool(pc.match_substring_regex(cells, r"\.\d{7}").true_count)
         self._note_ambiguities(cells)
 
@@ -179,5 +179,5 @@ AMBIGUOUS_PAIRS = ((spellings.POINT, spellings.COMMA), (spellings.DAY_FIRST, spe
 _IMPLIED = {
     spellings.INTEGER: (spellings.DECIMAL, spellings.SCIENTIFIC, spellings.POINT, spellings.COMMA),
     spellings.DECIMAL: (spellings.SCIENTIFIC, spellings.POINT),
-    **dict.fromkeys(spellings.ISO[:3], AMBIGUOUS_PAIRS[1]),
+    **dict.fromkeys(spellings.ISO[:3], (spellings.ISO[2], *AMBIGUOUS_PAIRS[1])),
 }
