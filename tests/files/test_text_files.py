@@ -89,6 +89,20 @@ def test_a_text_column_gets_the_text_as_typed(disk, database, engine):
         assert [tieout.compare(*one, *other).verdict for one, other in (ends, ends[::-1])] == [verdict] * 2
 
 
+def test_a_file_is_compared_as_typed_with_the_text_of_another_file(disk):
+    disk.write("t.csv", "id,flag\n1,TRUE\n").write("t.jsonl", '{"id":1,"flag":"TRUE"}\n')
+    for names in (["t.csv", "t.jsonl"], ["t.jsonl", "t.csv"]):
+        assert tieout.compare(disk.url, names[0], disk.url, names[1]).verdict == "pass"
+
+
+def test_a_window_still_finds_its_day_where_the_target_holds_text(disk, database, folder):
+    target = database("duckdb", "create table t(day text, flag text)")
+    disk.write("t.csv", "day,flag\n2024-05-01,TRUE\n2024-05-02,TRUE\n")
+    folder.pipeline(disk, target, source_has={"table": "t.csv"}, window="day")
+    assert folder.run(date="2024-05-02").published
+    assert target.rows("select * from t") == [("2024-05-02", "TRUE")]
+
+
 def test_text_arrives_as_typed_under_a_new_name_in_a_new_table_and_from_json(disk, database):
     disk.write("t.jsonl", '{"on":true,"born":"2024-05-01T08:00:00+07:00"}\n')
     target, rename = database("duckdb", RAW), {"rename": {"on": "flag"}}

@@ -47,6 +47,8 @@ LIMITS = {
     "A CSV or JSON row that is written": "MAX_ROW_BYTES",
     "A line of JSON Lines": "MAX_LINE_BYTES",
     "A JSON document": "MAX_DOCUMENT_BYTES",
+    "An Excel workbook, unpacked": "MAX_WORKBOOK_BYTES",
+    "Cells of a sheet, with the empty ones": "MAX_SHEET_CELLS",
     "Nesting of JSON": "MAX_NESTING",
     "One reply of an API, unpacked": "HttpRequest.max_reply",
     "Pages of an API": "HttpRequest.max_pages",

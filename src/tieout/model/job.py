@@ -14,7 +14,7 @@ from tieout.config.pipeline import Pipeline, Scheduled
 from tieout.config.reconciliation import Reconciliation
 from tieout.errors import ConfigError, suggestion
 from tieout.model.period import Period, wall_clock
-from tieout.model.selection import Filter, Progress, Selection, no_progress
+from tieout.model.selection import Filter, OtherSide, Progress, Selection, no_progress
 from tieout.model.staging import Destination
 from tieout.types.column import Column, find
 
@@ -101,6 +101,7 @@ class TableJob(Job):
     range: Filter | None = None  # of a table that is split
     snapshot: str | None = None  # that its ranges share
     export: Export | None = None
+    other_side: OtherSide = field(default_factory=OtherSide)  # the target, once it has been opened
 
     @property
     def is_one_of_many(self) -> bool:
@@ -110,7 +111,7 @@ class TableJob(Job):
     def source(self) -> Selection:
         given = self.pipeline.source
         table, query, where = (text and self.dated(text) for text in (given.table, given.query, given.where))
-        return Selection(table, query, where, given.file, given.http)
+        return Selection(table, query, where, given.file, given.http, self.other_side)
 
     @property
     def target(self) -> Selection:

@@ -1,12 +1,13 @@
 """What a transfer copies and compares, and the staging that is to hold it."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 
 from tieout.engines.new_columns import new_columns, with_kinds
 from tieout.engines.protocols import Engine, Source, Target
 from tieout.errors import ConfigError
+from tieout.extract.other_side import with_target
 from tieout.extract.source import Extract, extract, in_the_target
 from tieout.extract.visibility import all_of, own_rows, unseen_parts
 from tieout.model.job import TableJob
@@ -36,6 +37,7 @@ def lay_out(job: TableJob, run_id: str, reading: Engine, writing: Engine, stack:
     state = target.state()
     if behind := reading.reads_from(job.source, target):
         raise ConfigError(f"The target is the source itself: the source reads {behind}. Name another table.")
+    job = with_target(job, [*_named_types(job, target), *(target.columns or ())], target.identity)
     source = extract(job, reading, stack, state.watermarks)
     if source.rows.identity and source.rows.identity == target.identity:
         raise ConfigError("The target is the source itself. Name another table.")
@@ -75,6 +77,12 @@ def lay_out(job: TableJob, run_id: str, reading: Engine, writing: Engine, stack:
         never_shrink=pipeline.limits.never_shrink,
     )
     return Transfer(job, reading, source, target, comparison, copied, chosen, staging)
+
+
+def _named_types(job: TableJob, target: Target) -> Iterator[Column]:
+    for name, declared in job.pipeline.target.types.items():
+        with suppress(ConfigError):  # it is refused later, if this table uses it
+            yield target.column(name, declared)
 
 
 def _columns(job: TableJob, source: Source, target: Target) -> tuple[Sequence[Column], Sequence[Column]]:

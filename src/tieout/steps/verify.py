@@ -5,12 +5,14 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import reduce
 
+from tieout.engines.capabilities import capabilities
 from tieout.engines.protocols import Engine, Source
-from tieout.extract.source import extract, in_the_target, range_in_the_target
+from tieout.extract.other_side import as_other_side, with_target
+from tieout.extract.source import Extract, extract, in_the_target, range_in_the_target
 from tieout.extract.visibility import all_of, own_rows, unseen_parts
 from tieout.model.job import TableJob
 from tieout.model.record import StageResult
-from tieout.model.selection import Filter
+from tieout.model.selection import Filter, Selection
 from tieout.model.wording import counted
 from tieout.reconcile.comparison import plan_comparison, refuse_odd_columns
 from tieout.reconcile.measure import Reading, columns_to_read, measure
@@ -18,19 +20,35 @@ from tieout.steps import lag
 from tieout.steps.reading import read_side
 from tieout.steps.scope import target_filter
 from tieout.steps.threads import Stop, together
+from tieout.types.column import Kind, match
 
 
 def narrowed(table: Source, filters: Sequence[Filter]) -> Source:
     return reduce(lambda rows, wanted: rows.within(wanted), filters, table)
 
 
+def _both_sides(
+    job: TableJob, reading: Engine, other: Engine, target: Selection, stack: ExitStack
+) -> tuple[TableJob, Extract, Source]:
+    """A file or an API is opened last, and read by the types of the other side."""
+    if not capabilities(job.source_address).section:
+        source = extract(job, reading, stack)
+        return job, source, other.source(replace(target, other=as_other_side(source.rows.columns)))
+    whole = other.source(target)
+    job = with_target(job, whole.columns, whole.identity)
+    source = extract(job, reading, stack)
+    pairs = match(source.rows.columns, whole.columns)
+    if capabilities(job.target_address).section and any(p.source.kind is Kind.TEXT != p.target.kind for p in pairs):
+        whole = other.source(replace(target, other=as_other_side(source.rows.columns)))
+    return job, source, whole
+
+
 def verify(job: TableJob, reading: Engine, other: Engine, stack: ExitStack) -> StageResult:
-    pipeline, source, where = job.pipeline, extract(job, reading, stack), target_filter(job, other).where
+    pipeline, where = job.pipeline, all_of(target_filter(job, other).where, own_rows(job, "target", other, reading))
+    job, source, whole = _both_sides(job, reading, other, replace(job.target, where=where), stack)
     unseen = unseen_parts(
         job, "target", other, [c.name for c in source.rows.columns] if pipeline.source.columns else ()
     )
-    where = all_of(where, own_rows(job, "target", other, reading))
-    whole = other.source(replace(job.target, where=where))
     refuse_odd_columns(whole.columns, job.route[1])
     columns, keys = source.rows.columns, (source.rows.key, whole.key)
     settings = job.reconciliation([*columns, *whole.columns])
