@@ -75,9 +75,9 @@ def _whole_rows(chunk: str, dialect: Dialect, where: str, line: int) -> bytes | 
 def _quotes_pair_up(data: bytes, dialect: Dialect) -> bool:
     """A quick proof for most files: in turn, each quote opens a cell or closes it, or is half of a doubled one."""
     codes = np.frombuffer(data, np.uint8)
-    quotes = np.flatnonzero(codes == ord('"'))
-    outside = codes[np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])]
-    return not len(quotes) % 2 and not outside.tobytes().translate(None, f'"\r\n{dialect.delimiter}'.encode())
+    quotes = np.flatnonzero(codes[1:] == ord('"'))  # each one's place, less one
+    outside = codes.take(quotes[::2]).tobytes() + codes[2:].take(quotes[1::2]).tobytes()
+    return not len(quotes) % 2 and not outside.translate(None, f'"\r\n{dialect.delimiter}'.encode())
 
 
 def _cell(dialect: Dialect) -> str:

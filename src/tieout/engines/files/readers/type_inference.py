@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -23,9 +24,20 @@ _BLANKS = " \t\u00a0"
 
 def trimmed(cells: Cells) -> Cells:
     """Trim blanks, and make empty cells NULL, as for every type but text."""
+    if _is_trim(cells):
+        return cells
     cells = pc.utf8_trim(cells, _BLANKS)
     empty = pc.equal(cells, "")
     return pc.if_else(empty, None, cells) if empty.true_count else cells
+
+
+def _is_trim(cells: Cells) -> bool:
+    """A quick test of the bytes: no cell is empty text, and none holds anything like a blank."""
+    offsets = np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1, 4 * cells.offset)
+    if offsets[0] == offsets[-1] or np.count_nonzero(offsets[1:] == offsets[:-1]) > cells.null_count:
+        return False
+    codes = np.frombuffer(cells.buffers()[2], np.int8)[offsets[0] : offsets[-1]]  # signed, so non-ASCII is below zero
+    return bool(codes.min() > ord(" "))
 
 
 class Stray(NamedTuple):
