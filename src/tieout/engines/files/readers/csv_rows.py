@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO, Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import xxhash
 from pyarrow import csv
 
 from tieout.engines.batches import BATCH_BYTES
@@ -26,6 +27,7 @@ class Dialect:
     nulls: Sequence[str] = ()
     quoting: bool | None = True  # None if nobody has said, and it is taken to be on
     is_spaced: bool = False  # a space follows each delimiter
+    checked: set[int] = field(default_factory=set)  # hashes of sound chunks, as a file is read more than once
 
 
 def _refuse(line: int, error: ConfigError) -> None:
@@ -62,7 +64,10 @@ def _whole_rows(chunk: str, dialect: Dialect, where: str, line: int) -> bytes | 
     chunk = _unspaced(chunk, dialect)
     # The line in front keeps Arrow from taking a first character U+FEFF for a byte-order mark.
     data = "".join(["-\n", chunk, "" if chunk.endswith(("\n", "\r")) else "\n"]).encode()
-    if dialect.quoting is False or b'"' not in data or _quotes_pair_up(data, dialect):
+    if dialect.quoting is False or b'"' not in data:
+        return data
+    if (hashed := xxhash.xxh3_128_intdigest(data)) in dialect.checked or _quotes_pair_up(data, dialect):
+        dialect.checked.add(hashed)
         return data
     whole, cells = pa.array([data], pa.large_binary()), f"^(?:{_cell(dialect)})*"
     if pc.match_substring_regex(whole, f"{cells}$").true_count:

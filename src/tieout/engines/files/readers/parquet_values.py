@@ -124,15 +124,16 @@ def _moments(values: pa.Array, nanos: pa.Array, leaf: Leaf) -> Cells:
     places = 0 if is_date else _PLACES[values.type.unit]
     ticks = values.view(pa.int32() if is_date else pa.int64()).fill_null(0).to_numpy()
     per_day, largest = 1 if is_date else 86_400 * 10**places, np.iinfo(ticks.dtype).max
-    cells, rest = values.cast(pa.string()), np.zeros(len(ticks), np.int64)
+    cells = values.cast(pa.string())
     if leaf.is_int96:  # read in milliseconds. The difference is right even where both terms wrap around
         rest = nanos.view(pa.int64()).fill_null(0).to_numpy() - ticks * 1_000_000
         digits = pc.utf8_lpad(pa.array(rest).cast(pa.string()), 6, "0")
         cells = pc.binary_join_element_wise(cells, pc.replace_substring_regex(digits, "000$", ""), "")
+    low, high = int(ticks.min(initial=0)), int(ticks.max(initial=0))
+    if low // per_day >= _FIRST_DAY and high // per_day <= _LAST_DAY and max(-low, high) < largest:
+        return cells
     is_infinite = ((ticks == largest) | (ticks <= -largest)) & (places < 9 or leaf.has_infinities)
     is_far = is_infinite | (ticks // per_day < _FIRST_DAY) | (ticks // per_day > _LAST_DAY)
-    if not is_far.any():
-        return cells
 
     def spelled(index: int) -> str:
         if is_infinite[index]:
@@ -141,11 +142,14 @@ def _moments(values: pa.Array, nanos: pa.Array, leaf: Leaf) -> Cells:
         cycles, days = divmod(days, _CYCLE_DAYS)
         day = date(1970, 1, 1) + timedelta(days)
         year = day.year + 400 * cycles
-        seconds = (Decimal(within).scaleb(-places) + Decimal(int(rest[index])).scaleb(-9)).normalize()
+        finer = int(rest[index]) if leaf.is_int96 else 0
+        seconds = (Decimal(within).scaleb(-places) + Decimal(finer).scaleb(-9)).normalize()
         time = "" if is_date else f" {clock(seconds)}"
         return f"{year if year > 0 else 1 - year:04}-{day:%m-%d}{time}{' BC' * (year < 1)}"
 
-    return pc.replace_with_mask(cells, pa.array(is_far), pa.array(map(spelled, np.flatnonzero(is_far).tolist())))
+    return pc.replace_with_mask(
+        cells, pa.array(is_far), pa.array(map(spelled, np.flatnonzero(is_far).tolist()), pa.string())
+    )
 
 
 def _interval(raw: bytes) -> str:
