@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -69,7 +70,7 @@ def test_a_measure_that_nothing_judges_is_an_error(project, write_suite):
     outcome = Suites(project).judge(suite, run(FREIGHT, tax))
     assert [check.status for check in outcome.checks] == ["pass", "error"]
     assert "add expect_amount_totals_to_match_source to partial.json" in outcome.checks[1].summary
-    assert "Failed" in page(outcome)
+    assert "1 could not run" in page(outcome)
 
 
 def test_an_empty_suite_passes_nothing(project, write_suite):
@@ -133,7 +134,7 @@ def test_concurrent_runs_each_keep_their_page(project):
     with ThreadPoolExecutor(4) as pool:
         outcomes = list(pool.map(one, range(8)))
     for rows, outcome in enumerate(outcomes):
-        assert f"source 1,000, target {rows}<" in page(outcome)
+        assert re.search(rf"source 1,000, target {rows}\s*<", page(outcome))
 
 
 def test_a_store_that_cannot_be_written_does_not_change_the_verdict(project, caplog):

@@ -1,5 +1,9 @@
 import json
 import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -27,7 +31,7 @@ def test_the_starters_suites_are_valid(path):
         ([NOT_NULL, "x"], "expectation 2: expected an object"),
         ([{"type": "expect_column_values_to_be_uniqe"}], "Did you mean 'expect_column_values_to_be_unique'?"),
         ([NOT_NULL | {"kwargs": {"colum": "id"}}], "unknown key 'colum'. Did you mean 'column'?"),
-        ([{"type": "expect_column_values_to_be_of_type"}], "whose types Great Expectations cannot see"),
+        ([{"type": "expect_column_values_to_be_increasing"}], "a table's rows have no order"),
         ([NOT_NULL | {"kwargs": {}}], "column: field required"),
         ([NOT_NULL | {"severity": "low"}], "severity"),
         ([NOT_NULL | {"kwargs": {"column": {"$PARAMETER": "key"}}}], "'suite_parameters' has no 'key'"),
@@ -69,3 +73,74 @@ def test_a_mistake_in_the_settings_file_is_named(project, old, new, message):
     (project.root / "great_expectations.yml").write_text(text.replace(old, new))
     with pytest.raises(ConfigError, match=f"great_expectations.yml.*{message}"):
         Suites(project)
+
+
+OWN_CLASSES = """
+from great_expectations.execution_engine import PandasExecutionEngine, SqlAlchemyExecutionEngine
+from great_expectations.expectations import ExpectColumnValuesToBeBetween
+from great_expectations.expectations.expectation import ColumnMapExpectation
+from great_expectations.expectations.metrics import ColumnMapMetricProvider, column_condition_partial
+
+class ExpectValidPercentage(ExpectColumnValuesToBeBetween):
+    min_value: int = 0
+    max_value: int = 100
+
+class Even(ColumnMapMetricProvider):
+    condition_metric_name = "column_values.even"
+
+    @column_condition_partial(engine=SqlAlchemyExecutionEngine)
+    def _sqlalchemy(cls, column, **kwargs):
+        return column % 2 == 0
+
+class Odd(ColumnMapMetricProvider):
+    condition_metric_name = "column_values.odd"
+
+    @column_condition_partial(engine=PandasExecutionEngine)
+    def _pandas(cls, column, **kwargs):
+        return column % 2 == 1
+
+class ExpectColumnValuesToBeEven(ColumnMapExpectation):
+    map_metric = "column_values.even"
+
+class ExpectColumnValuesToBeOdd(ColumnMapExpectation):
+    map_metric = "column_values.odd"
+"""
+
+
+@pytest.mark.parametrize("file", ["t.strict.json", "t/strict.json"])
+def test_a_projects_own_classes_run_in_a_suite_with_a_dot_in_its_name(folder, database, file):
+    kinds = ("expect_valid_percentage", "expect_column_values_to_be_even")
+    suite = {"expectations": [{"type": kind, "kwargs": {"column": "id"}} for kind in kinds]}
+    folder.write("expectations/own.py", OWN_CLASSES)
+    folder.write(f"expectations/{file}", json.dumps(suite))
+    source = database("sqlite", "create table t (id integer primary key); insert into t values (7), (102)")
+    folder.pipeline(source, database("sqlite"), expectations=["t.strict"])
+    record = folder.run()
+    assert [(one.status, one.example) for one in record.checks if one.part == "t.strict"] == [
+        ("fail", "102"),
+        ("fail", "7"),
+    ]
+    assert "t.strict" in record.data_docs
+    assert not list(folder.root.rglob("*.pyc"))
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        (OWN_CLASSES, "suites run in SQL"),
+        ("\nimport absent_module", "own.py:2: importing it raised ModuleNotFoundError"),
+    ],
+)
+def test_a_class_that_cannot_run_is_refused(project, write_suite, code, message):
+    (project.root / "expectations" / "own.py").write_text(code)
+    with pytest.raises(ConfigError, match=message):
+        check_suite(project, write_suite("t", {"type": "expect_column_values_to_be_odd", "kwargs": {"column": "id"}}))
+
+
+def test_plain_great_expectations_opens_the_reconciliation_suite_as_the_manual_says(project):
+    shutil.copy(STARTER / "great_expectations.yml", project.root)
+    shutil.copy(STARTER / "expectations" / "reconciliation.json", project.root / "expectations")
+    manual = (Path(__file__).parents[2] / "docs" / "expectations.md").read_text()
+    script = re.search(r"```python\n(import great_expectations as gx.*?)```", manual, re.DOTALL)[1]
+    done = subprocess.run([sys.executable, "-c", script], cwd=project.root, capture_output=True, text=True)
+    assert done.stdout == "8\n", done.stderr

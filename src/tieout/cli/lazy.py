@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from tieout.config import project, yaml_file
     from tieout.model import job, record, selection
     from tieout.report import links, night_summary, run_list, terminal, web
-    from tieout.runner import dry_run, nightly, plan
+    from tieout.runner import dry_run, nightly, plan, suggest
     from tieout.upkeep import doctor, drill, schema
 else:
     _MODULES = {
@@ -18,7 +18,7 @@ else:
         "tieout.config": ("project", "yaml_file"),
         "tieout.model": ("record", "selection"),
         "tieout.report": ("links", "night_summary", "run_list", "terminal", "web"),
-        "tieout.runner": ("dry_run", "nightly", "plan"),
+        "tieout.runner": ("dry_run", "nightly", "plan", "suggest"),
         "tieout.upkeep": ("doctor", "drill", "schema"),
     }
 

@@ -1,4 +1,4 @@
-"""`tieout init`, `demo`, `run` and `publish`."""
+"""`tieout init`, `demo`, `run`, `publish` and `suggest`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -15,7 +15,7 @@ Day = Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="The busines
 
 
 def register(app: typer.Typer) -> None:
-    for command in (run, status, publish, init, demo):
+    for command in (run, status, publish, suggest, init, demo):
         app.command()(command)
 
 
@@ -59,6 +59,24 @@ def publish(
 ) -> int:
     """Publish a run that did not tie out."""
     return _show_with_link(lazy.project.Project.around(), tieout.publish(run, accept), as_json)
+
+
+def suggest(
+    pipeline: PipelineName,
+    suite: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The suite's name. Default: the pipeline's.")
+    ] = None,
+    date: Day = None,
+) -> None:
+    """Profile a pipeline's source, and draft a suite of expectations for it."""
+    project, job = lazy.api.pipeline_job(pipeline, date)
+    name = suite or job.pipeline.name
+    made = lazy.suggest.suggest_suite(project, job, name)
+    lines = [f"Wrote {made.path}, from {made.rows:,} rows:", *(f"  {line}" for line in made.descriptions)]
+    lines += [f"Left out: {line}" for line in made.left_out]
+    if name not in job.pipeline.expectations:
+        lines.append(f"Read it over. To use it, add {name} to 'expectations' in the pipeline's file.")
+    typer.echo("\n".join(lines))
 
 
 def init(folder: Annotated[Path, typer.Argument()] = Path()) -> None:

@@ -1,5 +1,6 @@
 """Field types that the settings share."""
 
+import re
 from datetime import timedelta
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo, available_timezones
@@ -53,9 +54,18 @@ def _file_name(name: str) -> str:
     return name
 
 
+def suite_name(name: str) -> str:
+    if not all(re.fullmatch(r"[\w-]+", word) for word in name.split(".")) or len(name) > 100:
+        raise ValueError(f"'{name}' is not a name: use up to 100 letters, digits, '_' and '-', with dots between them")
+    if name.endswith(".json"):
+        raise ValueError(f"'{name}' is a file. Name the suite without '.json'")
+    return name
+
+
 Text = Annotated[str, StringConstraints(min_length=1)]
 Names = Annotated[tuple[Text, ...], BeforeValidator(listed)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
 Zone = Annotated[str, AfterValidator(_zone)]
 FileName = Annotated[str, AfterValidator(_file_name)]
+SuiteName = Annotated[str, AfterValidator(suite_name)]

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from tieout.config.ends import SourceSettings, TargetSettings
-from tieout.config.fields import Duration, FileName, Names, Settings, Text, Zone, listed
+from tieout.config.fields import Duration, FileName, Names, Settings, SuiteName, Text, Zone, listed
 from tieout.config.reconciliation import Reconciliation
 from tieout.config.rows import Incremental, Lag, Limits, Naming, Transform, ValueRule, Window
 from tieout.errors import ConfigError
@@ -70,7 +70,7 @@ class SqlCheck(Settings):
         return f"check_{self.name}"
 
 
-SuiteNames = Annotated[tuple[FileName, ...], BeforeValidator(listed)]
+SuiteNames = Annotated[tuple[SuiteName, ...], BeforeValidator(listed)]
 SqlChecks = Annotated[tuple[SqlCheck, ...], BeforeValidator(listed)]
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from tieout.config.fields import FileName, Names, Settings, Text
+from tieout.config.fields import Names, Settings, SuiteName, Text
 from tieout.types.tolerance import Tolerance, limit
 
 WHOLE = "*"  # stands for the check as a whole, beside named columns
@@ -83,4 +83,4 @@ class Reconciliation(Settings):
     group_by: GroupBy | None = None
     tolerance: Tolerances = Field(default_factory=Tolerances)
     samples: int = Field(default=20, ge=0, le=1000)
-    suite: FileName = "reconciliation"
+    suite: SuiteName = "reconciliation"

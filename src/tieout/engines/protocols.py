@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import pyarrow as pa
 
@@ -133,6 +133,12 @@ class Target(Protocol):
     def discard(self, staging: Staging) -> None: ...
 
 
+class ForeignKey(NamedTuple):
+    columns: tuple[str, ...]
+    parent: str
+    referenced: tuple[str, ...]
+
+
 class Engine(Protocol):
     """The methods that have a body are optional. Those that raise are called only where `Capabilities` allows."""
 
@@ -167,6 +173,10 @@ class Engine(Protocol):
     def reads_from(self, selection: Selection, target: Target) -> str | None:
         """The target's name, if the selection reads it through a view or a query."""
         return None
+
+    def foreign_keys(self, selection: Selection) -> list[ForeignKey]:
+        """Those by which a table refers to other tables of its schema."""
+        return []
 
     def linked_groups(self, tables: Sequence[str]) -> list[list[int]]:
         """Places in `tables`, for each set that foreign keys link. Referenced tables come first."""

@@ -67,6 +67,17 @@ def table_expression(rows: Source) -> str | None:
     return rows.as_table if isinstance(rows, SqlSource) else None
 
 
+def orphans_query(parent: Source, referenced: str, child: str, column: str) -> str | None:
+    """SQL for the values of a child's column that the parent lacks, if SQLAlchemy can reach the parent."""
+    if not isinstance(parent, SqlSource) or not parent.session.sqlalchemy_url():
+        return None
+    own, other = map(parent.session.quote, (column, referenced))
+    return (
+        f"SELECT * FROM (SELECT {own} FROM {child}) child WHERE child.{own} IS NOT NULL "
+        f"AND NOT EXISTS (SELECT 1 FROM {parent.as_table} parent WHERE parent.{other} = child.{own})"
+    )
+
+
 @contextmanager
 def for_sql(rows: Source) -> Iterator[SqlSource]:
     if isinstance(rows, SqlSource):
@@ -79,10 +90,10 @@ def for_sql(rows: Source) -> Iterator[SqlSource]:
 @contextmanager
 def for_sqlalchemy(rows: Source) -> Iterator[SqlTable]:
     if isinstance(rows, SqlSource) and (url := rows.session.sqlalchemy_url()):
-        yield SqlTable(url, rows.sql)
+        yield SqlTable(url, rows.sql, rows.columns)
     else:
         with _copied(rows, "sqlite") as copy:
-            yield SqlTable(copy.session.sqlalchemy_url() or "", copy.sql)
+            yield SqlTable(copy.session.sqlalchemy_url() or "", copy.sql, rows.columns)
 
 
 @contextmanager

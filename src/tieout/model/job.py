@@ -138,6 +138,7 @@ class TableJob(Job):
         named = [
             *(f"checks/{check.name}.sql" for check in self.pipeline.checks),
             *(f"expectations/{suite}.json" for suite in self.pipeline.expectations),
+            *(f"expectations/{suite.replace('.', '/')}.json" for suite in self.pipeline.expectations if "." in suite),
         ]
         files = [self.transform_code, *map(self._text_of, named)]
         return short_hash(places, files, self.pipeline.model_dump(exclude=unused, warnings=False))

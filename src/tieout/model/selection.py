@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from tieout.config.ends import HttpRequest
 from tieout.config.files import FileReading
 from tieout.config.pipeline import Guard
-from tieout.types.column import Kind
+from tieout.types.column import Column, Kind
 
 # Told the step's name, the rows done so far and an estimate of all its rows.
 Progress: TypeAlias = Callable[[str, int, int | None], None]
@@ -46,6 +46,7 @@ class SqlTable:
 
     url: str = field(repr=False)  # holds the password
     query: str
+    columns: tuple[Column, ...] = ()  # with their own types, also where the query reads a copy
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,17 @@
 """Running a content suite against a table, and keeping only what is safe to store."""
 
+from collections import Counter
 from collections.abc import Collection
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
+import sqlalchemy as sa
 from great_expectations import ExpectationSuite
 from great_expectations.core import ExpectationSuiteValidationResult, ExpectationValidationResult
 from great_expectations.data_context import AbstractDataContext
-from great_expectations.expectations.expectation import Expectation
-from great_expectations.expectations.metadata_types import FailureSeverity
+from great_expectations.expectations.expectation import ColumnMapExpectation, Expectation
+from great_expectations.validator.metric_configuration import MetricConfiguration
 from sqlalchemy import URL, Engine, event, make_url
 
 from tieout.config.address import Address
@@ -15,11 +19,15 @@ from tieout.model.check import Check
 from tieout.model.selection import SqlTable
 from tieout.model.wording import counted
 from tieout.quality import results
-from tieout.types.tolerance import Status
+from tieout.quality.catalog import is_custom
+from tieout.quality.column_types import TYPE_EXPECTATIONS, judge_type
+from tieout.quality.renderers import exact, status_of
+from tieout.report.formatting import literal
 
 SAMPLES = 20
 EXAMPLES = 5
 MAX_TEXT = 300
+MAX_COUNTED = 100_000  # unexpected rows, read to count their values
 # Each with its type, because MySQL gives counts as decimals.
 _COUNTS = {
     "element_count": int,
@@ -28,7 +36,7 @@ _COUNTS = {
     "missing_count": int,
     "missing_percent": float,
 }
-_VALUES = ("observed_value", "partial_unexpected_list")
+_VALUES = ("observed_value", "partial_unexpected_list", "partial_unexpected_counts")
 _SOURCE = "staged"
 _ROWS = "tieout_rows_to_check"
 
@@ -40,16 +48,19 @@ def validate_table(
         empty = Check("expectation", part=suite.name, status="error", summary="the suite has no expectations")
         return [empty], results.of_suite(suite, [])
     url = make_url(table.url)
-    try:
-        found = _run(context, suite, url, table.query)
-    except Exception as error:  # a driver's own, or one of several wrappers of it
-        found = [results.not_run(expectation, str(error)) for expectation in suite.expectations]
     masked = {name.casefold() for name in mask}
+    in_sql = ExpectationSuite(suite.name)
+    in_sql.expectations = [one for one in suite.expectations if one.expectation_type not in TYPE_EXPECTATIONS]
+    try:
+        found = _run(context, in_sql, url, table.query, masked)
+    except Exception as error:  # a driver's own, or one of several wrappers of it
+        found = [results.not_run(expectation, str(error)) for expectation in in_sql.expectations]
+    found += [judge_type(one, table.columns) for one in suite.expectations if one.expectation_type in TYPE_EXPECTATIONS]
     safe = [(one, _sanitised(one, result, url, masked)) for one, result in results.by_expectation(suite, found)]
     return [_check(suite.name, *pair) for pair in safe], results.of_suite(suite, [result for _, result in safe])
 
 
-def _run(context: AbstractDataContext, suite: ExpectationSuite, url: URL, query: str) -> list[Any]:
+def _run(context: AbstractDataContext, suite: ExpectationSuite, url: URL, query: str, masked: set[str]) -> list[Any]:
     sources = context.data_sources
     # Rendered again so that '$' is percent-encoded: Great Expectations would take it for a variable.
     source = sources.add_sql(_SOURCE, connection_string=url.render_as_string(hide_password=False))
@@ -57,12 +68,48 @@ def _run(context: AbstractDataContext, suite: ExpectationSuite, url: URL, query:
         _inject_query(source.get_execution_engine().engine, query)
         asset = source.add_query_asset(_SOURCE, query=f"SELECT * FROM {_ROWS}")
         batch = asset.add_batch_definition_whole_table("run").get_batch()
-        return list(batch.validate(suite, result_format="BASIC").results)
+        found = list(batch.validate(suite, result_format="BASIC").results)
+        for expectation, result in results.by_expectation(suite, found):
+            if isinstance(expectation, ColumnMapExpectation) and not _is_masked(expectation, masked):
+                _count_values(context, batch, expectation, result.result)
+        return found
     finally:
         # An open connection would hold up publishing, which needs the table to itself.
         source.get_execution_engine().close()
         source.get_engine().dispose()
         sources.delete(_SOURCE)
+
+
+def _count_values(context: AbstractDataContext, batch: Any, expectation: Any, found: dict[str, Any]) -> None:
+    """Add the commonest unexpected values. They are counted here, as a server's GROUP BY may ignore blanks and case."""
+    if not (values := found.get("partial_unexpected_list")):
+        return
+    if found["unexpected_count"] > len(values):
+        with suppress(Exception):  # the verdict stands, and the page says how many rows it does not list
+            values = _unexpected_values(context.get_validator(batch_request=batch.batch_request), expectation)
+    counts = Counter(str(value) if isinstance(value, list | dict) else value for value in values).most_common(SAMPLES)
+    found["partial_unexpected_counts"] = [{"value": value, "count": count} for value, count in counts]
+
+
+def _unexpected_values(validator: Any, expectation: Any) -> list[Any]:
+    engine = validator.execution_engine
+    needed = expectation.get_validation_dependencies(engine, {"result_format": "BASIC"})
+    count = needed.get_metric_configuration(f"{expectation.map_metric}.unexpected_count")
+    columns = validator.get_metric(MetricConfiguration("table.columns", {}))
+    name = next(
+        one
+        for one in sorted(columns, key=lambda one: one != expectation.column)
+        if one.lower() == expectation.column.lower()
+    )
+    metric = MetricConfiguration(
+        f"{expectation.map_metric}.condition", count.metric_domain_kwargs, count.metric_value_kwargs
+    )
+    condition, domain, _ = validator.get_metric(metric)
+    query = sa.select(sa.column(name)).where(condition).limit(MAX_COUNTED)
+    if not query.get_final_froms():  # a condition on a window function brings its own
+        rows = engine.get_domain_records(domain)
+        query = query.select_from(rows.subquery() if isinstance(rows, sa.Select) else rows)
+    return [value for (value,) in engine.execute_query(query).fetchall()]
 
 
 def _inject_query(engine: Engine, query: str) -> None:
@@ -78,9 +125,13 @@ def _inject_query(engine: Engine, query: str) -> None:
     event.listen(engine, "before_cursor_execute", replace, retval=True)
 
 
-def _columns(expectation: Expectation) -> list[str]:
+def _is_masked(expectation: Expectation, masked: set[str]) -> bool:
+    """A project's own class may report any column's values."""
+    if masked and is_custom(expectation.expectation_type):
+        return True
     named = [getattr(expectation, key, None) for key in ("column", "column_A", "column_B")]
-    return [str(name) for name in (*named, *(getattr(expectation, "column_list", None) or ())) if name]
+    named += getattr(expectation, "column_list", None) or ()
+    return any(str(name).casefold().strip('"`[]') in masked for name in named if name)
 
 
 def _sanitised(expectation: Expectation, result: Any, url: URL, masked: set[str]) -> ExpectationValidationResult:
@@ -93,7 +144,7 @@ def _sanitised(expectation: Expectation, result: Any, url: URL, masked: set[str]
         one_line = Address("", "", password=password).scrub(reason.partition("[SQL:")[0])
         return results.not_run(expectation, _capped(one_line))
     kept = {key: kind(result.result[key]) for key, kind in _COUNTS.items() if result.result.get(key) is not None}
-    if not masked & {name.casefold().strip('"`[]') for name in _columns(expectation)}:
+    if not _is_masked(expectation, masked):
         kept |= {key: _capped(result.result[key]) for key in _VALUES if key in result.result}
     return ExpectationValidationResult(bool(result.success), expectation.configuration, kept)
 
@@ -105,7 +156,7 @@ def _capped(value: Any) -> Any:
         return [_capped(item) for item in list(value)[:SAMPLES]]
     if value is None or isinstance(value, bool | int | float):
         return value
-    text = str(value)
+    text = format(value, "f") if isinstance(value, Decimal) else str(value)
     return text if len(text) <= MAX_TEXT else f"{text[:MAX_TEXT]}…"
 
 
@@ -116,17 +167,20 @@ def _check(suite: str, expectation: Expectation, result: ExpectationValidationRe
         return Check("expectation", column, "error", part=suite, summary=f"{words}: could not run", example=reason)
     if result.success:
         return Check("expectation", column, "pass", part=suite, summary=words)
-    status: Status = "fail" if expectation.severity == FailureSeverity.CRITICAL else "warn"
-    found = result.result
+    status, found = status_of(result), result.result
     unexpected = found.get("unexpected_count") or 0
-    verdict = f"not met by {counted(unexpected, 'row')}" if unexpected else "not met"
+    verdict = f"not met by {counted(unexpected, 'value')}" if unexpected else "not met"
     if unexpected and (rows := found.get("element_count")):
         verdict = f"not met by {unexpected:,} of {counted(rows, 'row')}"
     example = None
-    if values := found.get("partial_unexpected_list"):
-        distinct = dict.fromkeys("NULL" if value is None else str(value) for value in values)
-        example = ", ".join(list(distinct)[:EXAMPLES])
+    if counts := found.get("partial_unexpected_counts"):
+        example = ", ".join(
+            literal(one["value"]) + (f" ({one['count']:,} rows)" if one["count"] > 1 else "")
+            for one in counts[:EXAMPLES]
+        )
+    elif values := found.get("partial_unexpected_list"):
+        example = ", ".join(list(dict.fromkeys(map(literal, values)))[:EXAMPLES])
     elif "observed_value" in found:
-        example = f"observed {_capped(str(found['observed_value']))}"
+        example = f"observed {_capped(exact(found['observed_value']))}"
     summary = f"{words}: {verdict}"
     return Check("expectation", column, status, part=suite, faults=unexpected, summary=summary, example=example)

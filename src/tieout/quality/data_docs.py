@@ -7,12 +7,15 @@ here, and go to the report store in that builder's layout.
 import html
 import json
 import logging
+from collections import Counter
+from decimal import Decimal
 from functools import cache
+from hashlib import sha256
 from typing import Any
 
 import great_expectations as gx
 from great_expectations.core import ExpectationSuiteValidationResult, RunIdentifier
-from great_expectations.render.renderer import ExpectationSuitePageRenderer, ValidationResultsPageRenderer
+from great_expectations.render.renderer import ExpectationSuitePageRenderer
 from great_expectations.render.view import DefaultJinjaPageView
 from jinja2 import ChoiceLoader, DictLoader
 from markupsafe import Markup
@@ -21,9 +24,12 @@ from tieout.config.project import Project
 from tieout.errors import TieoutError
 from tieout.model import wording
 from tieout.model.record import RunRecord
-from tieout.report import links, shell
+from tieout.quality.renderers import ResultsPage, status_of
+from tieout.report import formatting, links, shell
 from tieout.report.gx_file import GxFile
 from tieout.report.store import open_store
+from tieout.types.tolerance import SEVERITY, Status
+from tieout.types.values import plain
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +47,7 @@ _TEMPLATES = {
     "markdown.j2": "{{ content_block.markdown }}",
     "graph.j2": "",
 }
+_TALLY: dict[Status, str] = {"fail": "failed", "error": "could not run", "warn": "gave a warning", "pass": "met"}
 
 
 class OfflineView(DefaultJinjaPageView):
@@ -63,10 +70,16 @@ class OfflineView(DefaultJinjaPageView):
             return node
         safe = {html.escape(str(key)): self._escaped(value) for key, value in node.items()}
         if "template" in node and node.get("params"):
-            safe["params"] = {name: str(value) for name, value in node["params"].items()}
+            safe["params"] = {name: _parameter(name, value) for name, value in node["params"].items()}
         elif "template" in node:  # plain text, in which a column's heading comes with each '$' doubled
             safe["template"] = safe["template"].replace("$$" if node.get("tag") == "h5" else "$", "&#36;")
         return safe
+
+
+def _parameter(name: str, value: Any) -> str:
+    if name.startswith("v__"):  # a member of a set
+        return formatting.literal(value)
+    return plain(Decimal(str(value))) if isinstance(value, float) else str(value)
 
 
 @cache
@@ -86,21 +99,31 @@ def write(
     batch = {"data_asset_name": record.target}
     result.meta = {"great_expectations_version": gx.__version__, "run_id": run, "batch_spec": batch}
     name = links.file_name(suite.name)
-    key = f"{name}/{links.file_name(record.id)}/{run.to_tuple()[1]}/staged"
+    key = links.result_key(suite.name, record.id, record.started_at)
     files = {f"{settings.results}/{key}.json": json.dumps(result.to_json_dict(), indent=1)}
+    rules = _view().body(ExpectationSuitePageRenderer().render(suite))
+    # Named by its content, so that a later edit of the suite leaves this run's copy alone.
+    as_it_was = f"expectations/{name}/{sha256(rules.encode(errors='replace')).hexdigest()[:16]}.html"
+    counts = Counter(map(status_of, result.results))
+    tally = ", ".join(f"{counts[status]:,} {words}" for status, words in _TALLY.items() if counts[status])
+    of_suite = {"title": f"Suite {suite.name}", "run": None, "body": rules}
     pages = {
-        f"expectations/{name}.html": (f"Suite {suite.name}", None, ExpectationSuitePageRenderer().render(suite)),
-        f"validations/{key}.html": (
-            wording.subject(record),
-            record.id,
-            ValidationResultsPageRenderer().render(result),
-        ),
+        f"expectations/{name}.html": of_suite | {"note": "as it was when it last ran"},
+        as_it_was: of_suite | {"note": "as it was for the run that links here"},
+        f"validations/{key}.html": {
+            "title": wording.subject(record),
+            "run": record,
+            "body": _view().body(ResultsPage().by_column(result)),
+            "status": max(counts, key=SEVERITY.__getitem__, default="error"),
+            "tally": f"{wording.counted(counts.total(), 'expectation')}{f': {tally}' if tally else ''}.",
+            "suite": suite.name,
+            "suite_page": as_it_was,
+        },
     }
-    for page, (title, run_id, document) in pages.items():
-        values = {"title": title, "run_id": run_id, "body": _view().body(document), "version": gx.__version__}
+    for page, values in pages.items():
         for site in settings.sites:
             path = f"{site.folder}/{page}"
-            files[path] = shell.render("data_docs.html", path, site=site.folder, **values)
+            files[path] = shell.render("data_docs.html", path, site=site.folder, version=gx.__version__, **values)
     store = open_store(project)
     try:
         for path, text in files.items():

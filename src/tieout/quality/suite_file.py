@@ -1,6 +1,10 @@
 """Reading a suite's JSON file, with mistakes reported by file and place."""
 
 import json
+import re
+from collections.abc import Callable
+from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,33 +12,41 @@ from great_expectations import ExpectationSuite
 from great_expectations.compatibility import pydantic
 from great_expectations.exceptions import GreatExpectationsError
 from great_expectations.expectations.expectation import Expectation
-from great_expectations.expectations.registry import get_expectation_impl, list_registered_expectation_implementations
 
 from tieout.config.project import STARTER, Project
 from tieout.errors import ConfigError, suggestion
+from tieout.quality.catalog import expectation_class
 from tieout.quality.expectations import ReconciliationExpectation
 from tieout.report.gx_file import GxFile
 
 BUILT_IN = "reconciliation"
 _SUITE_KEYS = ("name", "expectations", "notes", "meta", "id", "suite_parameters")
-_NEED_TYPES = ("expect_column_values_to_be_of_type", "expect_column_values_to_be_in_type_list")
+_BUSINESS_DAY = re.compile(r"business_day(?:_minus_(\d{1,4}))?")
 _BESIDE_KWARGS = ("description", "severity", "notes", "meta")
 _EXPECTATION_KEYS = ("type", "kwargs", *_BESIDE_KWARGS, "id", "rendered_content")
 
 
 def read(
-    project: Project, settings: GxFile, name: str, kind: Literal["reconciliation", "content"] | None = None
+    project: Project,
+    settings: GxFile,
+    name: str,
+    kind: Literal["reconciliation", "content"] | None = None,
+    day: date | None = None,
 ) -> ExpectationSuite:
     """The suite takes its file's name. Each expectation's `id` is its number in the file."""
     relative = f"{settings.suites}/{name}.json"
+    nested = f"{settings.suites}/{name.replace('.', '/')}.json"  # where Great Expectations keeps a name with dots
+    if not (project.root / relative).is_file() and (project.root / nested).is_file():
+        relative = nested
     lacks_built_in = name == BUILT_IN and not (project.root / relative).is_file()
     path = STARTER / "expectations" / f"{BUILT_IN}.json" if lacks_built_in else project.file(relative)
     document = _document(path)
-    parameters = document.get("suite_parameters") or {}
+    resolve = partial(_resolved, document.get("suite_parameters") or {}, day or date.today())
+    folders = [project.root / folder for folder in settings.class_folders]
     expectations = []
     for place, entry in enumerate(document["expectations"], 1):
         where = f"{path}: expectation {place}"
-        expectation = _expectation(entry, parameters, where)
+        expectation = _expectation(entry, resolve, folders, where)
         expectation.id = str(place)
         reconciles = isinstance(expectation, ReconciliationExpectation)
         kind = kind or ("reconciliation" if reconciles else "content")
@@ -80,23 +92,16 @@ def _reject_unknown_keys(known: tuple[str, ...], entries: dict[str, Any], where:
             raise ConfigError(f"{where}: unknown key '{key}'.{suggestion(key, known)}")
 
 
-def _expectation(entry: Any, parameters: dict[str, Any], where: str) -> Expectation:
+def _expectation(entry: Any, resolve: Callable[[Any, str], Any], folders: list[Path], where: str) -> Expectation:
     if isinstance(entry, dict):
         _reject_unknown_keys(_EXPECTATION_KEYS, entry, where)
     if not isinstance(entry, dict) or not isinstance(entry.get("type"), str):
         raise ConfigError(f"{where}: expected an object with a 'type' and its 'kwargs'.")
-    known = list_registered_expectation_implementations()
-    if entry["type"] not in known:
-        raise ConfigError(f"{where}: unknown type '{entry['type']}'.{suggestion(entry['type'], known)}")
-    kind, where = get_expectation_impl(entry["type"]), f"{where} ({entry['type']})"
-    if entry["type"] in _NEED_TYPES:
-        raise ConfigError(
-            f"{where}: a suite reads a query, whose types Great Expectations cannot see. Use a SQL check."
-        )
+    kind, where = expectation_class(entry["type"], folders, where), f"{where} ({entry['type']})"
     if not isinstance(kwargs := entry.get("kwargs", {}), dict):
         raise ConfigError(f"{where}: 'kwargs' must be an object of names and values.")
     _reject_unknown_keys(tuple(kind.__fields__), kwargs, where)
-    arguments = {key: _resolved(value, parameters, where) for key, value in kwargs.items()}
+    arguments = {key: resolve(value, where) for key, value in kwargs.items()}
     arguments |= {key: entry[key] for key in _BESIDE_KWARGS if entry.get(key) is not None}
     try:
         expectation = kind(**arguments)
@@ -111,9 +116,11 @@ def _expectation(entry: Any, parameters: dict[str, Any], where: str) -> Expectat
     return expectation
 
 
-def _resolved(value: Any, parameters: dict[str, Any], where: str) -> Any:
+def _resolved(parameters: dict[str, Any], day: date, value: Any, where: str) -> Any:
     if not isinstance(value, dict) or "$PARAMETER" not in value:
         return value
     if (name := str(value["$PARAMETER"])) not in parameters:
+        if dated := _BUSINESS_DAY.fullmatch(name):
+            return day - timedelta(days=int(dated[1] or 0))
         raise ConfigError(f"{where}: 'suite_parameters' has no '{name}'.{suggestion(name, parameters)}")
     return parameters[name]

@@ -45,7 +45,7 @@ class Suites:
             from tieout.quality import content, data_docs, suite_file
 
             context = self._context
-            loaded = suite_file.read(self.project, self.settings, suite, "content")
+            loaded = suite_file.read(self.project, self.settings, suite, "content", record.day)
             checks, result = content.validate_table(context, loaded, table, mask)
             return SuiteResult(checks, data_docs.write(self.project, self.settings, loaded, result, record))
 

@@ -41,6 +41,14 @@ def printable(value: str, other: str | None = None) -> str:
     return f"{'…' if start else ''}{text}{'…' if end < len(value) else ''}"
 
 
+def literal(value: object) -> str:
+    """A value as a list shows it. Text is quoted where it would be taken for NULL, or its blanks would not show."""
+    if not isinstance(value, str):
+        return "NULL" if value is None else str(value)
+    text = printable(value)
+    return f'"{text}"' if not text or text != text.strip() or text.upper() == "NULL" or "," in text else text
+
+
 def _visible(character: str) -> str:
     unseen = character != " " and unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zs", "Zl", "Zp")
     return ascii(character)[1:-1] if unseen else character

@@ -49,6 +49,7 @@ class GxFile(_Section):
     config_version: float = 4
     expectations_store_name: str = "expectations_store"
     validation_results_store_name: str = "validation_results_store"
+    plugins_directory: str | None = None
     stores: dict[str, GxStore]
     data_docs_sites: dict[str, Site] = Field(min_length=1)
 
@@ -61,6 +62,11 @@ class GxFile(_Section):
     @property
     def suites(self) -> str:
         return self._folder(self.expectations_store_name)
+
+    @property
+    def class_folders(self) -> list[str]:
+        """Where a project keeps expectation classes of its own."""
+        return [self.suites, *([f"{self.plugins_directory}/expectations"] if self.plugins_directory else ())]
 
     @property
     def results(self) -> str:

@@ -3,7 +3,7 @@
 import hashlib
 import posixpath
 import re
-from datetime import date
+from datetime import UTC, date, datetime
 from urllib.parse import quote
 
 from tieout.config.project import Project
@@ -41,6 +41,11 @@ def nightly_path(day: date, suffix: str = "html") -> str:
 
 def trend_path(pipeline: str, part: str | None) -> str:
     return f"trends/{file_name(f'{pipeline}/{part}' if part else pipeline)}.html"
+
+
+def result_key(suite: str, run_id: str, started_at: datetime) -> str:
+    """A validation result's place in Great Expectations' layout, without its folder and suffix."""
+    return f"{file_name(suite)}/{file_name(run_id)}/{started_at.astimezone(UTC):%Y%m%dT%H%M%S.%fZ}/staged"
 
 
 def docs_pages(record: RunRecord) -> dict[str, str]:

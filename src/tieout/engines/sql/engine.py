@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tieout.config.pipeline import Guard
-from tieout.engines.protocols import Engine, Source, Target
+from tieout.engines.protocols import Engine, ForeignKey, Source, Target
 from tieout.engines.sql import bounds, linked
 from tieout.engines.sql.session import Session, Table, TableName
 from tieout.engines.sql.source import SqlSource
@@ -75,6 +75,10 @@ class SqlEngine(Engine):
         self._begin()
         behind = self.session.tables_behind(f"SELECT * FROM {self.relation(selection)}")
         return next((str(name) for name in behind if self.session.identity(name) == target.identity), None)
+
+    def foreign_keys(self, selection: Selection) -> list[ForeignKey]:
+        self._begin()
+        return [] if selection.query else linked.foreign_keys(self.session, self._table(selection))
 
     def linked_groups(self, tables: Sequence[str]) -> list[list[int]]:
         return linked.groups(self.session, tables)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 
+from tieout.engines.protocols import ForeignKey
 from tieout.engines.sql.session import Session, Table, TableName
 from tieout.errors import ErrorKind, TieoutError
 
@@ -24,6 +25,18 @@ def groups(session: Session, names: Sequence[str]) -> list[list[int]]:
         order = list(tables)
     distinct = {min(members): members for members in family.values() if len(members) > 1}
     return [[place for place in order if place in members] for members in distinct.values()]
+
+
+def foreign_keys(session: Session, child: Table) -> list[ForeignKey]:
+    """A session lists the keys that point at a table, so each other table of the schema is asked."""
+    names = (TableName(child.name.schema, name) for name in session.table_names(child.name.schema))
+    return [
+        ForeignKey(reference.columns, name.name, reference.referenced)
+        for name in names
+        if name != child.name
+        for reference in session.references(Table(name, (), (), ""))
+        if reference.table == child.name
+    ]
 
 
 def _described(session: Session, name: TableName) -> Table | None:
