@@ -19,7 +19,7 @@ from tieout.model.period import Period
 from tieout.model.record import Acceptance, RunRecord, now
 from tieout.model.runs import Runs
 from tieout.model.selection import Progress, no_progress
-from tieout.runner.local import execute, run_pipeline
+from tieout.runner.local import execute, redraw_dashboard, run_pipeline
 from tieout.runner.plan import latest_records, list_tables, make_plan
 from tieout.runner.publishing import publish_accepted, target_of
 from tieout.runner.recorder import Recorder
@@ -140,7 +140,7 @@ def publish(run: str, accept: str, *, project: Path | str | None = None) -> RunR
         recorder.finish()
         workspace.write_page(recorder.record)
     if recorder.record.published:
-        announce(found, [recorder.record])
+        announce(found, [recorder.record, *redraw_dashboard(workspace, recorder.record)])
     return recorder.record
 
 

@@ -7,7 +7,7 @@ import pytest
 from support.browser import NARROW, WIDE, chromium, fits_the_screen, watched_page
 from support.records import DAY, failing, passing
 
-from tieout.model.record import Acceptance, Fault, now
+from tieout.model.record import Acceptance, Fault, Rows, Sample, now
 from tieout.model.selection import SqlTable
 from tieout.quality import Suites
 from tieout.report.pages import write_run_page
@@ -51,10 +51,13 @@ def test_a_failure_leads_from_the_summary_to_the_bad_row(browser, project, add, 
         assert "row count: source 1,000, target 998" in page.inner_text("main")
         assert heading_after("reconciliation") == "Suite reconciliation"
         assert heading_after("All Data Docs") == "Data Docs"
+        assert heading_after("a_pipeline").startswith("a_pipeline")
+        assert heading_after("1 May").startswith("a_pipeline")
         assert heading_after("a_pipeline") == "Ties out"
         assert heading_after("Trends").startswith("a_pipeline")
         assert page.get_by_role("img", name="Rows").is_visible()
-        assert heading_after("Nightly report") == "2 of 3 tables need attention"
+        assert heading_after("Newest report") == "2 of 3 tables need attention"
+        assert heading_after("All nights") == "All nights"
 
 
 def test_markup_in_data_is_text_on_every_page(browser, project, add, pages, tmp_path):
@@ -82,8 +85,10 @@ def test_markup_in_data_is_text_on_every_page(browser, project, add, pages, tmp_
     finish(project, add, run)
     nightly_report(project, DAY, send=False)
 
-    files = [file for file in pages.rglob("*.html") if file.name != "reconciliation.html"]
-    assert len(files) == 8
+    files = [file for file in pages.rglob("*.html") if "expectations/reconciliation" not in str(file)]
+    lists = [pages / "nightly" / "index.html", pages / "data_docs" / "pipelines" / "employees.html"]  # hold no data
+    files = [file for file in files if file not in lists]
+    assert len(files) == 10
     with watched_page(browser, NARROW) as page:
         for file in files:
             page.goto(file.as_uri())
@@ -104,3 +109,15 @@ def test_print_is_light_and_shows_what_is_folded(browser, project, add):
         assert page.evaluate("getComputedStyle(document.body).color") == "rgb(29, 35, 41)"
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(255, 255, 255)"
         assert "SELECT * FROM employees" in page.inner_text("main")
+
+
+def test_a_printed_run_page_has_every_column_on_the_paper(browser, project, add):
+    row = {f"a_column_with_a_long_name_{index}": f"value-{index}-{'x' * 9 * index}" for index in range(30)}
+    samples = [Sample("missing", {"id": "1"}, row, {}), Sample("extra", {"id": "2"}, {}, {"note": "y" * 150})]
+    with watched_page(browser, {"width": 700, "height": 990}) as page:
+        page.goto(write_run_page(project, add(failing(rows=Rows(9, 9, 1, 1, 0, samples=samples)))))
+        page.emulate_media(media="print")
+        edges = page.eval_on_selector_all("td, td *", "all => all.map(one => one.getBoundingClientRect().right)")
+        assert (len(edges) > 60, max(edges) <= 700) == (True, True)
+        last = page.locator(".wide td").last
+        assert "name_29" in last.evaluate("cell => getComputedStyle(cell, '::before').content")

@@ -1,6 +1,9 @@
+import posixpath
+import re
 from datetime import timedelta
 
 import pytest
+from support.projects import Folder
 from support.records import DAY, failing, passing
 from support.s3 import s3_server
 
@@ -44,9 +47,31 @@ def test_all_pages_go_to_the_prefix_and_are_pruned_there(project, add, server, b
     assert b"row count: source 1,000, target 998" in web.respond(opened, docs).body
     assert web.respond(opened, "runs/absent.html").status_code == 404
     assert prune(project, now() - timedelta(days=2)) == 1
-    assert sorted(opened.paths()) == [
-        "data_docs/expectations/reconciliation.html", "data_docs/index.html", "index.html", "index.json",
+    assert sorted(path for path in opened.paths() if not path.startswith("data_docs/expectations/")) == [
+        "data_docs/index.html", "index.html", "index.json", "nightly/index.html", "nightly/index.json",
     ]  # fmt: skip
+
+
+def test_real_runs_supersede_pages_and_link_nights_in_a_bucket(project, database, bucket):
+    folder, opened = Folder(project.root), store.open_store(project)
+    source = database(
+        "duckdb", "create table t (id integer primary key, n decimal(6, 3)); insert into t values (1, 6.945)"
+    )
+    folder.pipeline(source, database("duckdb", "create table t (id integer primary key, n decimal(5, 2))"))
+    failed = folder.run(date=DAY)
+    assert nightly_report(project, DAY, send=False).night.verdict == "fail"
+    source.sql("update t set n = 6.95")
+    fixed = folder.run(date=DAY + timedelta(days=1))
+    assert nightly_report(project, fixed.day, send=False).night.verdict == "pass"
+    assert f"runs/{fixed.id}.html" in opened.read(f"runs/{failed.id}.html").decode()
+    assert f'rel="next" href="../nightly/{fixed.day}.html"' in opened.read(f"nightly/{DAY}.html").decode()
+    pages = {path for path in opened.paths() if path.endswith(".html")}
+    linked = {
+        posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
+        for path in pages
+        for target in re.findall(r'<a [^>]*href="([^"#]+\.html)', opened.read(path).decode())
+    }
+    assert linked == pages
 
 
 def test_a_refusal_names_the_store_and_not_the_key(project, add, server, bucket, monkeypatch):

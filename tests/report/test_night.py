@@ -8,7 +8,7 @@ from tieout.history import Mute
 from tieout.model.check import Check
 from tieout.model.period import Period
 from tieout.model.record import Acceptance, Fault, now
-from tieout.report.summarise import summarise_night
+from tieout.report.night.summarise import summarise_night
 
 MORNING = datetime(2024, 5, 2, 6, tzinfo=UTC)
 
@@ -60,7 +60,7 @@ def test_the_worst_comes_first(night, add, schedule):
         "fail", "error", "missing", "unfinished", "accepted", "warn", "pass", "idle",
     ]  # fmt: skip
     assert (night().headline, night().verdict) == ("5 of 7 tables need attention", "fail")
-    assert night().lines[1].skipped == ["reconcile did not run"]
+    assert night().lines[1].skipped == ["not done: judging the figures"]
 
 
 def test_an_accepted_run_is_never_a_pass(night, add):
@@ -158,3 +158,47 @@ def test_backfills_and_mutes_are_listed(night, add, history):
     history.alerts.mute(Mute("employees", now() + timedelta(days=1), "known", "finance", now()))
     assert [run.id for run in night().backfills] == [backfill.id]
     assert [mute.pipeline for mute in night().mutes] == ["employees"]
+
+
+def window(record):
+    return replace(record, windowed=True, reads="period")
+
+
+def test_a_failed_day_stays_open_past_the_thirty_days_until_it_is_run_again(night, add, schedule):
+    schedule("orders")
+    old = DAY - timedelta(days=90)
+    failed = add(window(passing(day=old + timedelta(days=1))), window(passing()), window(failing("orders", old)))
+    assert [(line.standing, line.run_id, line.since) for line in night().lines] == [("fail", failed.id, old)]
+    add(later(window(passing(day=old))))
+    assert night().verdict == "pass"
+
+
+@pytest.mark.parametrize("back", [1, 31, 90])
+def test_a_rerun_that_met_an_error_leaves_nothing_open(night, add, back):
+    good = window(passing(day=DAY - timedelta(days=back)))
+    unreached = later(replace(good, id="rerun", published=False, errors=[Fault("stage", "refused")]), 24 * 60)
+    add(good, unreached, window(passing()))
+    assert night().verdict == "pass"
+
+
+def test_the_runs_of_single_days_together_cover_a_failed_week(night, add):
+    week = Period.days(DAY - timedelta(days=7), DAY, "UTC")
+    add(window(failing("orders", DAY - timedelta(days=1), period=week)), window(passing()))
+    for back in range(1, 8):
+        assert night().verdict == "fail"
+        add(window(passing(day=DAY - timedelta(days=back), started_at=MORNING)))
+    assert night().verdict == "pass"
+
+
+def test_an_old_failure_of_a_retired_pipeline_is_dropped(night, add):
+    add(failing("retired", DAY - timedelta(days=90)), passing())
+    assert standings(night()) == [("orders", "pass")]
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"), [(True, "is paused"), (None, "may be paused"), (False, "no run in 30 days")]
+)
+def test_a_paused_schedule_is_named(project, schedule, answer, words):
+    schedule("orders")
+    (line,) = summarise_night(project, DAY, MORNING, {"orders": answer}.get).night.lines
+    assert words in line.findings[-1]

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from datetime import timedelta
 
 import pytest
@@ -50,11 +51,38 @@ def test_a_formula_stays_text_in_the_csv(project, add, text):
 
 
 def test_an_older_report_does_not_replace_the_newest(project, add, pages):
-    add(passing(), failing(day=DAY - timedelta(days=1)))
+    add(passing(), failing("orders", DAY - timedelta(days=1)))
     for day in (DAY, DAY - timedelta(days=1)):
         nightly_report(project, day, send=False)
     assert "1 table ties out" in (pages / "index.html").read_text()
     assert json.loads((pages / "index.json").read_text())["day"] == str(DAY)
+
+
+def test_a_report_for_today_does_not_keep_the_front_page(project, add, pages):
+    def front_after(day):
+        nightly_report(project, day, send=False)
+        return json.loads((pages / "index.json").read_text())["day"]
+
+    today = YESTERDAY + timedelta(days=1)
+    add(passing(day=YESTERDAY))
+    assert [front_after(day) for day in (None, today)] == [str(YESTERDAY)] * 2
+    assert "Next night" in (pages / "index.html").read_text()
+    add(passing(day=today))
+    assert [front_after(day) for day in (today, None)] == [str(today), str(YESTERDAY)]
+
+
+def test_nights_link_to_their_neighbours_in_whatever_order_they_are_made(project, add, pages):
+    days = [DAY + timedelta(days=ahead) for ahead in (0, 2, 5)]
+    add(passing(day=days[0]), failing("orders", days[1]), passing(day=days[2]))
+    for day in (days[0], days[2], days[1]):
+        nightly_report(project, day, send=False)
+    found = [
+        re.findall(r'rel="(\w+)" href="../nightly/([\d-]+)', (pages / f"nightly/{day}.html").read_text())
+        for day in days
+    ]
+    first, second, third = map(str, days)
+    assert found == [[("next", second)], [("prev", first), ("next", third)], [("prev", second)]]
+    assert re.findall(r'"pill (\w+)"', (pages / "nightly/index.html").read_text()) == ["pass", "fail", "pass"]
 
 
 def test_a_mistyped_year_does_not_take_the_index(project, pages):
@@ -102,7 +130,7 @@ def test_retention_removes_old_records_and_their_pages_only(project, add, histor
         return [path for path in pages.rglob("*") if word in str(path) and path.is_file()]
 
     nightly_report(project, send=False)
-    assert [len(kept(word)) for word in ("retired", f"nightly/{old.day}")] == [4, 3]
+    assert [len(kept(word)) for word in ("retired", f"nightly/{old.day}")] == [6, 3]
     monkeypatch.setenv("TIEOUT_RETENTION_DAYS", "10")
     nightly_report(project, send=False)
     assert [run.id for run in history.summaries()] == [new.id]

@@ -30,6 +30,15 @@ def test_every_link_leads_somewhere_before_any_nightly_report(project, add, page
     assert pages.stat().st_mode & 0o077 == 0
 
 
+def test_the_data_docs_index_reaches_every_kept_run(project, add, pages):
+    runs = [passing(day=DAY - timedelta(days=back), data_docs={"rules": "stored"}) for back in range(130)]
+    write_run_page(project, add(*runs[::-1]))
+    months = re.findall(r'<h2><a href="([^"]+)', (pages / "data_docs/pipelines/orders.html").read_text())
+    listed = "".join((pages / "data_docs/pipelines" / month).read_text() for month in months)
+    assert 'href="pipelines/orders.html"' in (pages / "data_docs/index.html").read_text()
+    assert [run.day for run in runs if f"validations/rules/{run.id}/" not in listed] == []
+
+
 def test_an_accepted_run_shows_who_and_why_and_no_pass():
     page = run_page(failing(published=True, accepted=Acceptance("known rounding", "finance", now())), "docs")
     assert '<section class="verdict accepted">' in page
@@ -39,7 +48,7 @@ def test_an_accepted_run_shows_who_and_why_and_no_pass():
 
 
 def test_a_run_that_measured_nothing_has_a_page():
-    assert "Did not run: reconcile." in run_page(RunRecord("bare", log_url="javascript:x"), "docs")
+    assert "Not done: judging the figures." in run_page(RunRecord("bare", log_url="javascript:x"), "docs")
     assert "javascript:" not in run_page(RunRecord("bare", log_url="javascript:x"), "docs")
 
 
@@ -61,8 +70,9 @@ def test_trends_chart_each_figure_and_mark_a_recovery(project, add, pages):
     write_run_page(project, add(passing(hour=2)))
     page = (pages / "trends" / "orders.html").read_text()
     assert re.findall(r'aria-label="(.*?)"', page) == ["Rows", "Duration", "Total of amount", "Null rate of team"]
+    assert re.search(r'2024-04-30</th>.*?>1,001<.*?"Total of amount">31,031.50<.*?>4.995%<', page)
     assert page.count("<circle") == 4 * 30
-    assert "1 May: Ties out, after 1 run that did not tie out" in page
+    assert "1 May: Ties out, beside 1 other run that did not tie out" in page
 
 
 def test_a_line_has_gaps_and_true_heights():

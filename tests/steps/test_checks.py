@@ -25,8 +25,8 @@ def test_checks_and_suites_see_staging_and_the_sources_figures(folder, database,
     record = folder.run(date="2024-05-09")
     assert failed(record) == {("sql", "each"), ("expectation", "note")}
     assert [(check.status, check.summary) for check in record.checks if check.part in ("each", "word")] == [
-        ("fail", "not true in 1 of 4 rows: positive"),
-        ("warn", "not true: false" if engine == "mysql" else "not true: value 1"),
+        ("fail", "the condition 'positive' is not met in 1 of 4 rows"),
+        ("warn", f"the condition '{'false' if engine == 'mysql' else 'value 1'}' is not met"),
     ]
     assert target.rows("select id from t") == [(9,)]
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from typing import Any, TypedDict
 
 from airflow.sdk.configuration import conf
@@ -219,10 +220,17 @@ def report(project: Project, context: Any) -> str:
     before = Period.day_before(run.logical_date or run.run_after, report_zone())
     day = date.fromisoformat(asked) if asked else before.business_day
     refuse_unshared_stores(project)
-    made = nightly_report(project, day, lookup=airflow_lookup)
+    made = nightly_report(project, day, lookup=airflow_lookup, is_paused=partial(_is_paused, context["ti"]))
     log.info("%s: %s. %s", day, made.night.headline, made.night.tally)
     context["ti"].xcom_push("page", links.nightly_path(day))
     return made.url
+
+
+def _is_paused(task: Any, dag_id: str) -> bool | None:
+    try:
+        return bool(task.get_dag(dag_id).is_paused)
+    except Exception:  # no such DAG, or an Airflow that does not tell a task; the report stands without it
+        return None
 
 
 def page_of(project: Project, run_id: str, suite: str | None) -> str | None:

@@ -47,12 +47,14 @@ class Extract:
     bookmark: Bookmark | None
     sweep: Slice | None
     left_out: list[str]
+    read_all: bool
 
     def added_to(self, result: StageResult) -> StageResult:
         """Call it once the rows have been read."""
         return replace(
             result,
             source_columns=self.source_columns,
+            read_all=self.read_all,
             sql={"source": self.sql, **result.sql},
             covered=[*self.covered, *result.covered],
             left_out=[*self.left_out, *result.left_out],
@@ -102,8 +104,9 @@ def extract(job: TableJob, engine: Engine, stack: ExitStack, watermarks: Mapping
     scope = [Filter(name, values=(value,)) for name, value in partition.items()]
     scope = scope or ([wanted] if wanted and pipeline.window else [])
     types = {column.name: column.declared or column.kind for column in table.columns}
+    read_all = (not wanted or bool(sweep and sweep.is_whole)) and not job.is_of_one_period
     return Extract(
-        final, tuple(scope), types, rows.sql or "", tuple(covered), rows_read, table, bookmark, sweep, unseen
+        final, tuple(scope), types, rows.sql or "", tuple(covered), rows_read, table, bookmark, sweep, unseen, read_all
     )
 
 

@@ -1,14 +1,15 @@
 """A run record as it is stored: its JSON, in this format or the first, and the summary that is kept beside it."""
 
-from dataclasses import dataclass
-from datetime import date, datetime
-from typing import Any
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime, timedelta
+from typing import Any, Literal, Self
 
 import msgspec
 
 from tieout.config.fields import Settings
 from tieout.errors import ErrorKind, TieoutError
 from tieout.model.check import null_counts
+from tieout.model.period import Reads
 from tieout.model.record import RunRecord
 from tieout.types.tolerance import Status
 
@@ -48,6 +49,41 @@ def _upgraded(record: dict[str, Any]) -> dict[str, Any]:
     return record
 
 
+class Extent(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The rows of its table that a run speaks for."""
+
+    rows: Reads | Literal["none"] = "all"  # none for a fault outside any table's steps
+    start: datetime | None = None  # of its period
+    end: datetime | None = None
+    lookback: timedelta = timedelta(0)
+    read_all: bool = False  # whatever it was meant to read
+    round_began_at: datetime | None = None  # of the last sweep that has covered the whole table
+    verifies: bool = False
+    in_doubt: bool = False  # whether its commit went through
+    has_error: bool = False
+    undoes: str | None = None
+    undone_by: str | None = None
+    may_be_new: bool = False  # an older record, which does not tell a window from an increment
+
+    @classmethod
+    def of(cls, record: RunRecord) -> Self:
+        reads = record.reads or ("period" if record.windowed else "all")
+        return cls(
+            reads if record.required or record.undoes else "none",
+            record.period and record.period.start,
+            record.period and record.period.end,
+            record.lookback,
+            record.read_all,
+            record.sweep and record.sweep.round_began_at,
+            record.mode == "verify",
+            record.publishing,
+            bool(record.errors),
+            record.undoes,
+            record.undone_by,
+            record.windowed and not record.reads and not record.scope,
+        )
+
+
 @dataclass(frozen=True, slots=True)
 class RunSummary:
     """The few figures of a run that lists and charts need, so that its record need not be decoded."""
@@ -66,6 +102,22 @@ class RunSummary:
     seconds: float  # of all steps
     amount_totals: dict[str, str]  # of the source, by column, exact
     null_rates: dict[str, float]  # of the source, by column, from 0 to 1
+    extent: Extent = field(default_factory=Extent)
+    suites: tuple[str, ...] = ()  # that have Data Docs
+
+    @property
+    def undoes(self) -> str | None:
+        return self.extent.undoes
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.verdict == "error" and not self.finished_at and not self.extent.has_error
+
+    def as_increment(self) -> "RunSummary":
+        """For a pipeline that is known to be incremental."""
+        return (
+            replace(self, extent=msgspec.structs.replace(self.extent, rows="new")) if self.extent.may_be_new else self
+        )
 
 
 def trends(record: RunRecord) -> tuple[dict[str, str], dict[str, float]]:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 
-REVISION = "0001"
+REVISION = "0002"
 
 
 class Instant(sa.TypeDecorator[datetime]):
@@ -46,7 +46,9 @@ runs = sa.Table(
     sa.Column("target_rows", sa.BigInteger),
     sa.Column("seconds", sa.Double, nullable=False),
     sa.Column("trends", _DOCUMENT, nullable=False),
-    sa.Column("record", _DOCUMENT, nullable=False),  # last, so that SQLite reads the rest without it
+    sa.Column("record", _DOCUMENT, nullable=False),  # after the figures, so that SQLite reads them without it
+    sa.Column("extent", sa.Text),
+    sa.Column("suites", sa.Text),
     sa.Index("tieout_runs_by_time", "started_at"),
     sa.Index("tieout_runs_by_pipeline", "pipeline", "started_at"),
     sa.Index("tieout_runs_by_dag_run", "dag_id", "dag_run_id"),

@@ -13,7 +13,7 @@ from tieout.config.connections import Connections
 from tieout.config.pipeline import Pipeline, Scheduled
 from tieout.config.reconciliation import Reconciliation
 from tieout.errors import ConfigError, suggestion
-from tieout.model.period import Period, wall_clock
+from tieout.model.period import Period, Reads, wall_clock
 from tieout.model.selection import Filter, OtherSide, Progress, Selection, no_progress
 from tieout.model.staging import Destination
 from tieout.types.column import Column, find
@@ -123,6 +123,23 @@ class TableJob(Job):
         given = self.pipeline.target
         connection, table = without_secrets(given.connection), self.dated(given.table)
         return Destination(connection, table, given.staging_schema, given.partition, given.file)
+
+    @property
+    def is_of_one_period(self) -> bool:
+        """Whether a partition or a placeholder keeps the run from the rows of other periods."""
+        source, target = self.pipeline.source, self.pipeline.target
+        texts = [source.where, target.table, target.where]
+        if self.pipeline.mode != "replace":  # a replace leaves nothing of what another day's source gave
+            texts += [source.table, source.query, self.pipeline.transform and self.pipeline.transform.sql]
+        return bool(target.partition) or any(map(self.is_dated, texts))
+
+    @property
+    def reads(self) -> Reads:
+        if self.pipeline.window or self.is_of_one_period:
+            return "period"
+        if self.pipeline.incremental and not self.repair:
+            return "period" if self.backfill else "new"
+        return "all"
 
     @property
     def route(self) -> tuple[str, str]:

@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from typing import Self
+from typing import Literal, Self, TypeAlias
 from zoneinfo import ZoneInfo
+
+# The rows that a run is meant to read: all, those of its period, or those after a watermark.
+Reads: TypeAlias = Literal["all", "period", "new"]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import re
 import secrets
 from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal
 
 import msgspec
@@ -11,7 +11,7 @@ import msgspec
 from tieout.config.pipeline import RECONCILE, Mode
 from tieout.errors import ErrorKind, TieoutError, TransientError, kind_of
 from tieout.model.check import Check
-from tieout.model.period import Period
+from tieout.model.period import Period, Reads
 from tieout.model.selection import Filter
 from tieout.model.staging import Changes, Staging
 from tieout.types.tolerance import SEVERITY, Status
@@ -146,6 +146,7 @@ class StageResult:
     changes: Changes | None = None  # None where the target can only be overwritten
     sweep: Sweep | None = None
     diff_files: tuple[str, ...] = ()  # of every differing row: `compare`'s file, or paths in the report store
+    read_all: bool = False  # no window, watermark or date in the settings left any row out
     staging: Staging | None = None
 
 
@@ -181,6 +182,8 @@ class RunRecord(StageResult):
     day: date | None = None
     period: Period | None = None
     windowed: bool = False
+    reads: Reads | None = None  # None in records that are older than this field
+    lookback: timedelta = timedelta(0)  # how far before its period it reads
     repair: bool = False
     undoes: str | None = None  # the run that this one took back
     undone_by: str | None = None
@@ -206,6 +209,10 @@ class RunRecord(StageResult):
     @property
     def is_done(self) -> bool:
         return self.published or (self.mode == "verify" and self.ties_out)
+
+    @property
+    def is_unfinished(self) -> bool:  # in progress or killed, with no error to say otherwise
+        return self.verdict == "error" and not self.finished_at and not self.errors
 
     @property
     def is_stand_in(self) -> bool:  # for a DAG run or a task in which Tieout checked nothing

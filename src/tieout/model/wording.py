@@ -27,6 +27,8 @@ def subject(record: RunRecord) -> str:
 def headline(record: RunRecord) -> str:
     if record.undoes:
         return "Taken back"
+    if record.is_unfinished:
+        return "Not finished"
     if record.accepted:
         return "Does not tie out, published by hand"
     return {

@@ -105,7 +105,7 @@ def _unexpected_values(validator: Any, expectation: Any) -> list[Any]:
         f"{expectation.map_metric}.condition", count.metric_domain_kwargs, count.metric_value_kwargs
     )
     condition, domain, _ = validator.get_metric(metric)
-    query = sa.select(sa.column(name)).where(condition).limit(MAX_COUNTED)
+    query: sa.Select[Any] = sa.select(sa.column(name)).where(condition).limit(MAX_COUNTED)
     if not query.get_final_froms():  # a condition on a window function brings its own
         rows = engine.get_domain_records(domain)
         query = query.select_from(rows.subquery() if isinstance(rows, sa.Select) else rows)

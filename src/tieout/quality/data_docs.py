@@ -106,8 +106,8 @@ def write(
     as_it_was = f"expectations/{name}/{sha256(rules.encode(errors='replace')).hexdigest()[:16]}.html"
     counts = Counter(map(status_of, result.results))
     tally = ", ".join(f"{counts[status]:,} {words}" for status, words in _TALLY.items() if counts[status])
-    of_suite = {"title": f"Suite {suite.name}", "run": None, "body": rules}
-    pages = {
+    of_suite: dict[str, Any] = {"title": f"Suite {suite.name}", "run": None, "body": rules}
+    pages: dict[str, dict[str, Any]] = {
         f"expectations/{name}.html": of_suite | {"note": "as it was when it last ran"},
         as_it_was: of_suite | {"note": "as it was for the run that links here"},
         f"validations/{key}.html": {

@@ -2,8 +2,10 @@
 
 import unicodedata
 from datetime import UTC, date, datetime
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from zoneinfo import ZoneInfo
+
+import msgspec
 
 if TYPE_CHECKING:
     from tieout.history import RunSummary
@@ -12,8 +14,10 @@ if TYPE_CHECKING:
 MAX_CHARACTERS = 200
 _LEAD_IN = 40
 
-# A verdict, or else accepted, unfinished, missing or not due. The JSON and CSV exports call it `standing`.
-DisplayStatus: TypeAlias = Literal["fail", "error", "missing", "unfinished", "accepted", "warn", "pass", "idle"]
+# A verdict, or else accepted, undone, unfinished, missing or not due. The JSON and CSV exports call it `standing`.
+DisplayStatus: TypeAlias = Literal[
+    "fail", "error", "missing", "unfinished", "undone", "accepted", "warn", "pass", "idle"
+]
 
 # Worst first.
 LABELS: dict[DisplayStatus, str] = {
@@ -21,6 +25,7 @@ LABELS: dict[DisplayStatus, str] = {
     "error": "Could not be checked",
     "missing": "Did not run",
     "unfinished": "Not finished",
+    "undone": "Taken back",
     "accepted": "Published by hand",
     "warn": "Ties out, with warnings",
     "pass": "Ties out",
@@ -39,6 +44,10 @@ def printable(value: str, other: str | None = None) -> str:
     end = start + MAX_CHARACTERS
     text = "".join(map(_visible, value[start:end]))
     return f"{'…' if start else ''}{text}{'…' if end < len(value) else ''}"
+
+
+def with_blanks_shown(text: str) -> str:
+    return text if text == text.strip() else f'"{text}"'
 
 
 def literal(value: object) -> str:
@@ -77,7 +86,12 @@ def short_day(day: date) -> str:
     return f"{day.day} {day:%b}"
 
 
+def figures(run: "RunSummary") -> dict[str, Any]:
+    """A summary for JSON, without what only the pages need."""
+    return {name: value for name, value in msgspec.to_builtins(run).items() if name not in ("extent", "suites")}
+
+
 def status_of(run: "RunRecord | RunSummary") -> DisplayStatus:
     if run.accepted:
-        return "accepted"
-    return "unfinished" if run.verdict == "error" and not run.finished_at else run.verdict
+        return "undone" if run.undoes else "accepted"
+    return "unfinished" if run.is_unfinished else run.verdict

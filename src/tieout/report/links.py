@@ -11,6 +11,7 @@ from tieout.model.record import RunRecord
 from tieout.report.store import base_url
 
 INDEX = "index.html"
+NIGHTS = "nightly/index.html"
 _IN_A_SITE = re.compile(r"validations(/[^/]+){4}$")
 
 
@@ -41,6 +42,19 @@ def nightly_path(day: date, suffix: str = "html") -> str:
 
 def trend_path(pipeline: str, part: str | None) -> str:
     return f"trends/{file_name(f'{pipeline}/{part}' if part else pipeline)}.html"
+
+
+def dashboard_path(name: str) -> str:
+    return f"dashboards/{file_name(name)}.html"
+
+
+def docs_pipeline_path(pipeline: str) -> str:
+    """From the root of a Data Docs site, as is the next."""
+    return f"pipelines/{file_name(pipeline)}.html"
+
+
+def docs_month_path(pipeline: str, month: date) -> str:
+    return f"pipelines/{file_name(pipeline)}/{month.isoformat()[:7]}.html"
 
 
 def result_key(suite: str, run_id: str, started_at: datetime) -> str:

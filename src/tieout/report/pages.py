@@ -1,35 +1,84 @@
 """The page of one run, and the lists that lead to it."""
 
-from datetime import timedelta
+from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
 
 from tieout.config.project import Project
-from tieout.history import History
+from tieout.history import History, RunSummary
 from tieout.model.record import RunRecord
 from tieout.report import links, shell, trends
+from tieout.report.docs_index import write_docs_index
 from tieout.report.gx_file import read_gx_file
-from tieout.report.store import open_store
+from tieout.report.standing import is_troubled, last_published, reach_back, replacements
+from tieout.report.store import ReportStore, open_store
 from tieout.types.tolerance import SEVERITY
 
 MAX_SAMPLES = 100  # of each kind
+MAX_REWRITTEN = 20  # pages of open failures, after each publish
 OPEN_CHECKS = 16  # more passing checks than this are folded away
 
 
 def write_run_page(project: Project, record: RunRecord, index: bool = True) -> str:
     """Store a run's page and all that it links to, and give its URL. Call it once the record is in the history."""
-    store, site = open_store(project), read_gx_file(project).sites[0].folder
-    store.write(links.run_path(record.id), run_page(record, site))
-    if record.pipeline:
-        table, since = (record.pipeline, record.part), record.started_at - timedelta(days=trends.DAYS + 1)
-        if runs := trends.by_table(History(project.history_url).summaries(*table, since)).get(table):
-            store.write(links.trend_path(*table), trends.trend_page(table, runs))
+    store, site, history = open_store(project), read_gx_file(project).sites[0].folder, History(project.history_url)
+    runs = _runs_around(history, record)
+    store.write(links.run_path(record.id), run_page(record, site, runs))
+    if record.pipeline and runs:
+        for earlier in history.get_many(_changed_by(record, runs)).values():
+            store.write(links.run_path(earlier.id), run_page(earlier, site, runs))
+        table = (record.pipeline, record.part)
+        store.write(links.trend_path(*table), trends.trend_page(table, runs))
     if index:
-        write_docs_index(project)
-    if not store.exists(links.INDEX):
-        store.write(links.INDEX, shell.render("no_report.html", links.INDEX, site=site))
+        write_docs_index(project, record.pipeline, record.day)
+    for page in (*awaited_report(store, None, site), *(awaited_report(store, record.day, site) if record.day else ())):
+        store.write(*page)
     return links.run_page(project, record)
 
 
-def run_page(record: RunRecord, site: str) -> str:
+def awaited_report(store: ReportStore, day: date | None, site: str) -> Iterator[tuple[str, str]]:
+    """A page in place of a night's report, or with no day of the newest, until that is made."""
+    if not store.exists(path := links.nightly_path(day) if day else links.INDEX):
+        yield path, shell.render("no_report.html", path, site=site, day=day)
+
+
+def _runs_around(history: History, record: RunRecord) -> list[RunSummary]:
+    """Its table's runs of 30 days and since, and as far back as an older failure that those before it do not cover."""
+    if not record.pipeline:
+        return []
+    since = record.started_at - timedelta(days=trends.DAYS + 1)
+
+    def own(runs: list[RunSummary]) -> list[RunSummary]:
+        return [run for run in runs if run.part == record.part]
+
+    runs = own(history.summaries(record.pipeline, record.part, since))
+    before = [run for run in runs if run.id != record.id and run.extent.undone_by != record.id]
+    troubled = own(history.troubled(record.pipeline, since))
+    if earliest := reach_back([*before, *troubled], since):
+        runs += own(history.summaries(record.pipeline, record.part, earliest, since))
+    return [run.as_increment() for run in runs] if record.reads == "new" or record.sweep else runs
+
+
+def _changed_by(record: RunRecord, runs: list[RunSummary]) -> set[str]:
+    """The other runs whose pages say something else, now that this one has ended."""
+    others = [run for run in runs if run.id != record.id]
+    asked = [run for run in others if is_troubled(run) or run.day == record.day]
+    replaced = replacements(runs, asked)
+    changed = {run_id for run_id, later in replaced.items() if later.id in (record.id, record.undoes)}
+    if record.published or record.undoes:  # what readers have, and whether staged rows can still be published
+        changed |= {
+            run.id for run in [one for one in asked if is_troubled(one) and one.id not in replaced][:MAX_REWRITTEN]
+        }
+    return changed
+
+
+def run_page(record: RunRecord, site: str, newest_first: Sequence[RunSummary] = ()) -> str:
+    """`newest_first` are its table's runs, which tell whether it still stands and what readers have."""
+    own = next((run for run in newest_first if run.id == record.id), None)
+    later = replacements(newest_first, [own]).get(own.id) if own else None
+    if own and later and not is_troubled(own) and later.day != own.day:  # the next night's run is no news
+        later = None
+    published = last_published(own, newest_first) if own else None
+    is_overtaken = published is not None and (published.finished_at or published.started_at) > record.started_at
     passed = sum(check.status == "pass" for check in record.checks)
     samples = {
         kind: [sample for sample in record.rows.samples if sample.kind == kind][:MAX_SAMPLES]
@@ -45,15 +94,7 @@ def run_page(record: RunRecord, site: str) -> str:
         zone=record.period.zone if record.period else None,
         site=site,
         docs=links.docs_pages(record),
+        replaced_by=later,
+        published=published,
+        can_be_accepted=bool(record.staging) and not is_overtaken,
     )
-
-
-def write_docs_index(project: Project) -> None:
-    """Build the Data Docs index from the history, because listing the stored pages would take longer with every run."""
-    store, history = open_store(project), History(project.history_url)
-    for site in read_gx_file(project).sites:
-        runs = history.runs(limit=site.site_index_builder.validation_results_limit)
-        path = f"{site.folder}/{links.INDEX}"
-        store.write(
-            path, shell.render("data_docs_index.html", path, entries=[(run, links.docs_pages(run)) for run in runs])
-        )

@@ -12,7 +12,7 @@ _FIRST_FIGURE = 4
 
 
 def as_json(runs: Sequence[RunSummary]) -> str:
-    listed = [{"standing": formatting.status_of(run), **msgspec.to_builtins(run)} for run in runs]
+    listed = [{"standing": formatting.status_of(run), **formatting.figures(run)} for run in runs]
     return msgspec.json.encode({"runs": listed}).decode()
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tieout.model import wording
-from tieout.report import formatting, links
+from tieout.report import explanations, formatting, links
 
 
 @cache
@@ -19,7 +19,7 @@ def environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    pages.globals.update(formatting=formatting, links=links, wording=wording)
+    pages.globals.update(explanations=explanations, formatting=formatting, links=links, wording=wording, zip=zip)
     return pages
 
 

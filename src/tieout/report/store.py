@@ -75,8 +75,8 @@ class ReportStore:
         return self.files().exists(path)
 
     @errors_at(_PLACE)
-    def paths(self) -> list[str]:
-        return self.files().names("", deep=True)
+    def paths(self, folder: str = "", deep: bool = True) -> list[str]:
+        return self.files().names(folder, deep=deep)
 
     @errors_at(_PLACE)
     def delete(self, path: str) -> None:

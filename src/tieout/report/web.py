@@ -36,7 +36,7 @@ def respond(store: ReportStore, path: str) -> Response:
     if body is not None:
         return Response(b"".join(body), 200, _HEADERS, media_type)
     if path == links.INDEX:
-        return HTMLResponse(shell.render("no_report.html", path, site=None), 200, _HEADERS)
+        return HTMLResponse(shell.render("no_report.html", path, site=None, day=None), 200, _HEADERS)
     return PlainTextResponse("There is no such page. A run's page is written when the run ends.", 404, _HEADERS)
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from tieout.errors import ErrorKind, OvertakenError, TieoutError
+from tieout.config.connections import Connections
+from tieout.errors import ConfigError, ErrorKind, OvertakenError, TieoutError
 from tieout.model.job import Job
 from tieout.model.record import Fault, RunRecord, new_run_id, now
 from tieout.model.runs import Runs
@@ -30,6 +31,22 @@ def run_pipeline(job: Job, workspace: Workspace, again: bool = False, origin: Or
         with _recorded_apart(job, workspace, "afterwards", runs.records):
             post_publish(workspace, job)
     return runs
+
+
+def redraw_dashboard(workspace: Workspace, changed: RunRecord) -> list[RunRecord]:
+    """After a publish by hand or an undo. Gives the record of an error, if there was one."""
+    project, errors = workspace.project, list[RunRecord]()
+    try:
+        pipeline = project.pipeline(changed.pipeline or "")
+    except ConfigError:  # it is defined in Python, or its next run reports the mistake
+        return errors
+    if pipeline.dashboard and changed.period and changed.part == list(pipeline.hops())[-1]:
+        from tieout.runner.post_publish import write_dashboard
+
+        job = Job(pipeline, changed.period, Connections(project.root))
+        with _recorded_apart(job, workspace, "afterwards", errors):
+            write_dashboard(project, job)
+    return errors
 
 
 def execute(plan: Plan, workspace: Workspace | None = None, origin: Origin = _NO_ORIGIN) -> Runs:

@@ -2,7 +2,7 @@
 
 from contextlib import closing
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 
 from tieout.config import yaml_file
 from tieout.config.fields import Settings, Text
@@ -17,7 +17,8 @@ from tieout.history import History, RunSummary
 from tieout.model.job import Job
 from tieout.model.period import Period
 from tieout.model.record import now
-from tieout.report import charts, links, shell, store
+from tieout.report import charts, links, shell, store, trends
+from tieout.report.standing import open_runs
 from tieout.runner.table_run import Workspace
 
 MAX_LINES, MAX_POINTS = 4, 5000
@@ -61,10 +62,6 @@ def purge(history: History, job: Job) -> None:
                 engine.remove(replace(job, period=Period.day(day, zone)).for_part(hops[0]).destination.table)
 
 
-def dashboard_path(name: str) -> str:
-    return f"dashboards/{links.file_name(name)}.html"
-
-
 def write_dashboard(project: Project, job: Job) -> str:
     """Write a page of charts over the published table, and give its URL."""
     name, last = job.pipeline.dashboard or "", job.for_part(list(job.pipeline.hops())[-1])
@@ -76,8 +73,12 @@ def write_dashboard(project: Project, job: Job) -> str:
             raise ConfigError(f"dashboards/{name}.yaml: every column is masked, so there is nothing to draw.")
         with scratch(Reshaped.of(rows, shown), view="published", label=f"dashboards/{name}.yaml") as copy:
             drawn = [_drawn(chart, copy.rows.query(chart.query)) for chart in settings.charts]
-    path, (_, table) = dashboard_path(name), last.route
-    page = shell.render("dashboard.html", path, heading=settings.title, table=table, charts=drawn, drawn_at=now())
+    path, (_, table) = links.dashboard_path(name), last.route
+    runs = History(project.history_url).summaries(job.pipeline.name, last.part, now() - timedelta(days=trends.DAYS))
+    by_hand = [run for run in open_runs(runs) if run.accepted]
+    page = shell.render(
+        "dashboard.html", path, heading=settings.title, table=table, charts=drawn, drawn_at=now(), by_hand=by_hand
+    )
     return store.write_page(project, path, page)
 
 

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import fields, replace
+from datetime import timedelta
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -54,6 +55,8 @@ def new_record(job: TableJob, origin: Origin) -> RunRecord:
         period=job.period,
         windowed=bool(pipeline.window or pipeline.incremental or pipeline.target.partition),
         required=pipeline.required_steps,
+        reads=job.reads,
+        lookback=(pipeline.window and pipeline.window.lookback) or timedelta(0),
         repair=job.repair,
         **origin._asdict(),
     )

@@ -82,7 +82,7 @@ def _drafted(project: Project, job: TableJob) -> tuple[int, list[Entry], list[st
     table = TableFacts(
         key,
         frozenset(column.name for column in columns if column.name.casefold() in pipeline.masks),
-        frozenset([*referring, *named(by and by.column, pipeline.target.partition)]),
+        frozenset([*referring, *named(by.column if by else None, pipeline.target.partition)]),
         job.period.business_day,
         is_whole=not by,
     )

@@ -13,6 +13,7 @@ from tieout.errors import ConfigError, RefusedError, TieoutError
 from tieout.model.check import GUARD, Check
 from tieout.model.record import Acceptance, RunRecord, new_run_id, now
 from tieout.model.staging import Destination
+from tieout.runner.local import redraw_dashboard
 from tieout.runner.recorder import Recorder, log
 from tieout.runner.table_run import Workspace
 from tieout.steps.undo import undo
@@ -49,10 +50,10 @@ def _recorded(workspace: Workspace, record: RunRecord, run_id: str) -> RunRecord
     from tieout.notify import announce
 
     (earlier := Recorder.open(workspace.history, run_id)).undone(by=record.id)
-    kept = ("pipeline", "part", "owner", "tags", "mode", "target", "day", "period", "windowed", "scope")
+    kept = ("pipeline", "part", "owner", "tags", "mode", "target", "day", "period", "windowed", "reads", "scope")
     record = replace(record, **{name: getattr(earlier.record, name) for name in kept})
     (recorder := Recorder(record, workspace.history, is_stored=False)).finish()
     workspace.write_page(earlier.record, index=False)
     workspace.write_page(recorder.record)
-    announce(workspace.project, [recorder.record])
+    announce(workspace.project, [recorder.record, *redraw_dashboard(workspace, recorder.record)])
     return recorder.record

@@ -20,7 +20,6 @@ from tieout.model.period import Period
 from tieout.model.record import RunRecord, now
 from tieout.report import links, terminal
 from tieout.runner.local import run_pipeline
-from tieout.runner.post_publish import dashboard_path
 from tieout.runner.table_run import Workspace
 
 READY = (
@@ -59,7 +58,7 @@ class Tour:
         self._heading("Open these")
         pages = {
             "Data Docs": stopped.data_docs["reconciliation"],
-            "Dashboard": links.url(self.project, dashboard_path("traffic")),
+            "Dashboard": links.url(self.project, links.dashboard_path("traffic")),
             "Report": links.nightly(self.project),
         }
         for name, url in pages.items():

@@ -107,7 +107,10 @@ def what_is_false(rows: list[dict[str, bool]]) -> str | None:
     if not (failing := [row for row in rows if not all(row.values())]):
         return None
     share = f" in {len(failing):,} of {len(rows):,} rows" if len(rows) > 1 else ""
-    return f"not true{share}: {', '.join(name for name in rows[0] if not all(row[name] for row in failing))}"
+    names = [f"'{name}'" for name in rows[0] if not all(row[name] for row in failing)]
+    return (
+        f"the condition{'s' * (len(names) > 1)} {', '.join(names)} {'are' if len(names) > 1 else 'is'} not met{share}"
+    )
 
 
 def _is_true(value: Any) -> bool:

@@ -1,0 +1,1 @@
+"""The nightly report: what it says of each table, and its pages."""
