@@ -99,6 +99,20 @@ def test_the_migrations_give_the_tables_that_the_code_uses(url):
         assert compare_metadata(context, tables.metadata) == []
 
 
+@pytest.mark.parametrize("dropped", [("extent", "suites"), ("suites",)], ids=["first tables", "upgrade cut short"])
+def test_an_older_store_is_upgraded_and_its_runs_keep_their_extent(url, dropped):
+    History(url).add(failing(windowed=True, data_docs={"rules": "page"}))
+    before = History(url).summaries()
+    with Database(url).transaction() as connection:
+        connection.execute(sa.update(tables.runs).values(extent=None))
+        connection.execute(sa.update(tables.version).values(version_num="0001"))
+        for column in dropped:
+            connection.exec_driver_sql(f"ALTER TABLE tieout_runs DROP COLUMN {column}")
+    (upgraded := History(url)).add(passing())
+    assert upgraded.summaries("employees") == before
+    assert (before[0].extent.rows, upgraded.days_with_suites()) == ("period", [("employees", DAY)])
+
+
 def test_a_store_from_a_newer_version_is_refused(url):
     with Database(url).transaction() as connection:
         connection.execute(sa.update(tables.version).values(version_num="9999"))

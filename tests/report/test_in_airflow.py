@@ -52,6 +52,11 @@ heavy = {"great_expectations", "pyarrow", "psycopg", "duckdb", "pandas", "tieout
 assert not heavy, heavy
 from airflow.utils.db import upgradedb
 upgradedb()
+from airflow.models import DagModel
+from airflow.utils.session import create_session
+assert dags.pop().test(logical_date=datetime(2024, 5, 2, 6, tzinfo=UTC)).state == "success"
+with create_session() as session:
+    session.get(DagModel, "linked").is_paused = True
 for dag in dags:
     assert dag.test(logical_date=datetime(2024, 5, 2, 6, tzinfo=UTC)).state == "success"
 """
@@ -67,6 +72,8 @@ def airflow(tmp_path_factory):
         folder.mkdir()
     shutil.copy(STARTER / "dags" / "nightly_reconciliation.py", root / "dags")
     (root / "dags" / "linked.py").write_text(LINKED_DAG.format(run_id=run.id))
+    ends = "source: {connection: a, table: t}\ntarget: {connection: b, table: t}\n"
+    (root / "dags" / "linked.yaml").write_text(f"{ends}schedule: 0 1 * * *")
     # For a checkout that is on the path but not installed, and so has no entry point.
     (home / "plugins" / "reports.py").write_text("from tieout.airflow.plugin import TieoutPlugin")
     (home / "passwords.json").write_text(json.dumps(PASSWORDS))
@@ -123,7 +130,8 @@ def test_the_tasks_links_open_their_pages(airflow, stage, index):
         for name, url in airflow.client.get(place, headers=viewer).json()["extra_links"].items():
             assert url.startswith(f"{airflow.url}/tieout/")
             texts[name] = airflow.client.get(url, headers=viewer).text
-    assert f"{DAY}: 1 of 1 table needs attention" in texts["Nightly report"]
+    assert f"{DAY}: 2 of 2 tables need attention" in texts["Nightly report"]
+    assert "its schedule is paused in Airflow" in texts["Nightly report"]
     assert "4711" in texts["Run page"]
     assert "Rendered by Great Expectations" in texts["Data Docs"]
 

@@ -70,11 +70,11 @@ class Extent(msgspec.Struct, frozen=True, omit_defaults=True):
         reads = record.reads or ("period" if record.windowed else "all")
         return cls(
             reads if record.required or record.undoes else "none",
-            record.period and record.period.start,
-            record.period and record.period.end,
+            record.period.start if record.period else None,
+            record.period.end if record.period else None,
             record.lookback,
             record.read_all,
-            record.sweep and record.sweep.round_began_at,
+            record.sweep.round_began_at if record.sweep else None,
             record.mode == "verify",
             record.publishing,
             bool(record.errors),

@@ -50,7 +50,7 @@ class History:
             return self._read(connection, run_id)
 
     def get_many(self, run_ids: Collection[str]) -> dict[str, RunRecord]:
-        ids, found = list(run_ids), {}
+        ids, found = list(run_ids), dict[str, RunRecord]()
         for start in range(0, len(ids), _IDS_PER_QUERY):
             rows = self._select([runs.c.id, runs.c.record], [runs.c.id.in_(ids[start : start + _IDS_PER_QUERY])])
             found |= {run_id: decode(run_id, stored) for run_id, stored in rows}

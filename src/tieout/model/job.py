@@ -130,7 +130,7 @@ class TableJob(Job):
         source, target = self.pipeline.source, self.pipeline.target
         texts = [source.where, target.table, target.where]
         if self.pipeline.mode != "replace":  # a replace leaves nothing of what another day's source gave
-            texts += [source.table, source.query, self.pipeline.transform and self.pipeline.transform.sql]
+            texts += [source.table, source.query, self.pipeline.transform.sql if self.pipeline.transform else None]
         return bool(target.partition) or any(map(self.is_dated, texts))
 
     @property

@@ -99,10 +99,9 @@ def _with_older_runs(
     found = {}
     for table in tables.keys() | troubled.keys():
         runs, pipeline = tables.get(table, []), pipelines.get(table[0])
-        if runs or table[0] in pipelines:  # or else it was retired
-            if earliest := reach_back([*runs, *troubled.get(table, ())], since):
-                further = history.summaries(*table, earliest, since)
-                runs = [*runs, *(run for run in further if run.part == table[1])]
+        is_retired = not runs and table[0] not in pipelines
+        if not is_retired and (earliest := reach_back([*runs, *troubled.get(table, ())], since)):
+            runs = [*runs, *(run for run in history.summaries(*table, earliest, since) if run.part == table[1])]
         if runs:
             found[table] = [run.as_increment() for run in runs] if pipeline and pipeline.incremental else runs
     return found
