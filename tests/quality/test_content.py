@@ -47,7 +47,7 @@ def test_each_expectation_gives_a_check_in_the_files_order(project, write_suite,
         ("id", "pass"), ("state", "fail"), ("absent", "error"), ("state", "warn"), ("amount", "fail"), (None, "fail"),
     ]  # fmt: skip
     assert {(check.name, check.part) for check in checks} == {("expectation", "orders")}
-    assert checks[1].summary == "expect column values to be in set: not met by 1 of 3 rows"
+    assert checks[1].summary == "values must be in set: not met by 1 of 3 rows"
     assert (checks[1].example, checks[4].example) == ("<script>x()</script>", "observed 20")
     assert "absent" in checks[2].example
     assert "Traceback" not in stored()

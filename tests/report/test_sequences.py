@@ -119,7 +119,7 @@ def test_a_failure_after_an_acceptance_says_what_readers_have(folder, ends):
     again = folder.run()
     line = line_of(folder)
     assert (line.standing, line.run_id, [one.run_id for one in line.open]) == ("fail", again.id, [accepted.id])
-    assert re.search("Readers have the rows that were published at .* by hand", line.outcome)
+    assert re.search("Readers have the rows that were published by hand at ", line.outcome)
     assert ("known rounding" in report(folder).html, "Nothing was published" in report(folder).html) == (True, False)
 
 

@@ -160,9 +160,14 @@ def _capped(value: Any) -> Any:
     return text if len(text) <= MAX_TEXT else f"{text[:MAX_TEXT]}…"
 
 
+def _as_a_rule(name: str) -> str:
+    """'values must not be null' for expect_column_values_to_not_be_null."""
+    return name.removeprefix("expect_").removeprefix("column_").replace("_to_", " must ", 1).replace("_", " ")
+
+
 def _check(suite: str, expectation: Expectation, result: ExpectationValidationResult) -> Check:
     column = getattr(expectation, "column", None)
-    words = expectation.description or expectation.expectation_type.replace("_", " ")
+    words = expectation.description or _as_a_rule(expectation.expectation_type)
     if reason := results.exception_of(result):
         return Check("expectation", column, "error", part=suite, summary=f"{words}: could not run", example=reason)
     if result.success:

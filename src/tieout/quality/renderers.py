@@ -16,6 +16,7 @@ from tieout.report.formatting import literal
 from tieout.types.tolerance import SEVERITY, Status
 from tieout.types.values import plain
 
+MAX_PLACES = 8  # more come from adding floats, as in 5075.499999999998
 STATUS_WORDS: dict[Status, str] = {"pass": "Met", "warn": "Warning", "fail": "Failed", "error": "Could not run"}
 
 
@@ -36,9 +37,11 @@ def status_of(result: ExpectationValidationResult) -> Status:
 
 
 def exact(value: Any) -> str:
-    """An observed value with all its digits, and no exponent."""
+    """An observed value written out, with no exponent."""
     if isinstance(value, int | float) and not isinstance(value, bool):
-        return amount(plain(Decimal(str(value))))
+        digits = Decimal(str(value))
+        has_noise = len(plain(digits).partition(".")[2]) > MAX_PLACES
+        return amount(plain(Decimal(f"{value:.13g}") if has_noise else digits))
     if isinstance(value, dict):
         return "; ".join(f"{name}: {exact(item)}" for name, item in value.items())
     if isinstance(value, list):
@@ -88,6 +91,12 @@ def _text(words: str, *classes: str, tag: str = "span") -> RenderedStringTemplat
     return RenderedStringTemplateContent({"template": words, "tag": tag, "styling": {"classes": list(classes)}})
 
 
+def _value(text: str) -> RenderedStringTemplateContent:
+    """As a parameter, which the view sets with no blanks around it."""
+    styling = {"default": {"classes": ["value"]}}
+    return RenderedStringTemplateContent({"template": "$value", "params": {"value": text}, "styling": styling})
+
+
 def _observed(found: dict[str, Any]) -> str:
     if "observed_value" in found:
         return exact(found["observed_value"])
@@ -104,9 +113,9 @@ def _findings(result: ExpectationValidationResult, status: Status) -> list[Any]:
         return [_text(reason, "tone", status, tag="p")]
     if not (counts := found.get("partial_unexpected_counts")):
         values = dict.fromkeys(map(literal, found.get("partial_unexpected_list") or ()))
-        listed = [[_text(value, "value")] for value in values]
+        listed = [[_value(value)] for value in values]
         return [RenderedTableContent(listed, header_row=["Unexpected value"])] if listed else []
-    rows = [[_text(literal(one["value"]), "value"), f"{one['count']:,}"] for one in counts]
+    rows = [[_value(literal(one["value"])), f"{one['count']:,}"] for one in counts]
     if others := found["unexpected_count"] - sum(one["count"] for one in counts):
         rows.append([_text("not listed", "soft"), f"{others:,}"])
     return [RenderedTableContent(rows, header_row=["Unexpected value", "Rows"])]

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime, time
-from typing import NamedTuple, TypeAlias
+from functools import lru_cache
+from html import escape
+from typing import TypeAlias
 
 from markupsafe import Markup
 
@@ -13,16 +15,15 @@ Series: TypeAlias = Sequence[float | None]  # one value for each moment; None le
 MAX_DOTS = 62  # on a longer line, only a point with no neighbour gets a dot
 
 
-class Point(NamedTuple):
-    x: float  # percent of the plot, from its left
-    y: float  # and from its top
-    label: str
+Point: TypeAlias = tuple[str, str, str]  # percent of the plot from its left and from its top, and an escaped label
 
 
 def compact(value: float) -> str:
     """'1.5M', '12.25k', '0.004'."""
-    size, unit = next(((size, unit) for size, unit in _UNITS if abs(value) >= size), (1, ""))
-    return f"{value / size:.4g}{unit}"
+    for size, unit in _UNITS:
+        if abs(value) >= size:
+            return f"{value / size:.4g}{unit}"
+    return f"{value:.4g}"
 
 
 _UNITS = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
@@ -39,17 +40,18 @@ def line_chart(
     """Up to four lines over days, datetimes or evenly spaced labels. The value axis includes zero."""
     lines = {name: [_finite(value) for value in values] for name, values in series.items()}
     ticks = _ticks([value for values in lines.values() for value in values if value is not None])
-    xs = _positions(moments)
-    names = list(map(_name, moments))
+    xs, names = _axis(tuple(moments), str(getattr(moments[0], "tzinfo", None)) if moments else "")
+    lefts, whens = list(map(str, xs)), list(map(escape, names))
+    top, span = ticks[-1], ticks[-1] - ticks[0]
 
-    def height(value: float) -> float:
-        return round(100 * (ticks[-1] - value) / (ticks[-1] - ticks[0]), 1)
+    def height(value: float) -> str:
+        return f"{100 * (top - value) / span:.1f}"
 
     drawn = []
     for name, values in lines.items():
         points = [
-            None if value is None else Point(x, height(value), f"{when}: {words(value)}")
-            for x, when, value in zip(xs, names, values, strict=True)
+            None if value is None else (x, height(value), f"{when}: {escape(words(value))}")
+            for x, when, value in zip(lefts, whens, values, strict=True)
         ]
         drawn.append({"name": name, "path": _path(points), "dots": _dots(points)})
     marked = sorted({0, len(xs) // 2, len(xs) - 1}) if xs else []
@@ -63,6 +65,12 @@ def line_chart(
             marks=[(xs[index], names[index]) for index in marked],
         )
     )
+
+
+@lru_cache(maxsize=8)
+def _axis(moments: tuple[date | str, ...], zone: str) -> tuple[list[float], list[str]]:
+    """Every chart of a report has the same days. `zone` is for the cache: equal moments differ in their names by it."""
+    return _positions(moments), list(map(_name, moments))
 
 
 def _name(at: date | str) -> str:
@@ -99,9 +107,11 @@ def _ticks(values: list[float]) -> list[float]:
 
 def _path(points: list[Point | None]) -> str:
     steps = zip([None, *points], points, strict=False)
-    return "".join(f"{'L' if before else 'M'}{point.x} {point.y}" for before, point in steps if point)
+    return "".join(f"{'L' if before else 'M'}{point[0]} {point[1]}" for before, point in steps if point)
 
 
-def _dots(points: list[Point | None]) -> list[Point]:
+def _dots(points: list[Point | None]) -> Markup:
+    """Joined here, because a template takes several times as long over a report's 200,000 dots."""
     around = zip([None, *points], points, [*points[1:], None], strict=False)
-    return [point for before, point, after in around if point and (len(points) <= MAX_DOTS or not (before or after))]
+    dots = (point for before, point, after in around if point and (len(points) <= MAX_DOTS or not (before or after)))
+    return Markup("".join(f'<circle cx="{x}%" cy="{y}%" r="2"><title>{label}</title></circle>' for x, y, label in dots))

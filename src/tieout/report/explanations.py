@@ -57,7 +57,10 @@ def findings(run: RunRecord) -> list[str]:
         raised = [check for check in raised if (check.name, check.part) != ("sql", DEFAULT_CHECK)]
     if run.finished_at or run.done:  # until then, its checks only wait to be judged
         judged = [check for check in raised if check.status != "error" or check.summary or RECONCILE in run.done]
-        found += map(_finding, judged[:MAX_FINDINGS])
+        found += [
+            _finding(check) + " (only a warning)" * (check.status == "warn" != judged[0].status)
+            for check in judged[:MAX_FINDINGS]
+        ]
         found += [f"and {wording.counted(len(judged) - MAX_FINDINGS, 'more check')}"] * (len(judged) > MAX_FINDINGS)
     return found
 
@@ -81,12 +84,14 @@ def outcome(run: RunRecord, published: RunSummary | None, zone: str | None = Non
             "Readers see these differences now. Nothing was moved." if run.verdict == "fail" else "Nothing was moved."
         )
     if run.published:
-        return wording.outcome(run) + " Readers see these differences now." * bool(run.accepted)
+        return wording.outcome(run) + " The differences stand until a run covers those rows and ties out." * bool(
+            run.accepted
+        )
     if run.publishing or not published:
         return wording.outcome(run)
-    state = "by hand, which did not tie out" if published.accepted else "and tied out then"
+    state = "by hand at {}, which did not tie out" if published.accepted else "at {}, which tied out then"
     at = formatting.moment(published.finished_at or published.started_at, zone)
-    return f"This run changed nothing. Readers have the rows that were published at {at} {state}."
+    return f"This run changed nothing. Readers have the rows that were published {state.format(at)}."
 
 
 def changes(run: RunRecord) -> str:

@@ -92,7 +92,7 @@ def _drafted(project: Project, job: TableJob) -> tuple[int, list[Entry], list[st
         try:
             entries += [_reference(project, job, link, own)] if own else []
         except TieoutError as error:
-            left_out.append(f"{', '.join(link.columns)} refers to {link.parent}, which is not checked. {error}")
+            left_out.append(f"{', '.join(link.columns)} refers to {link.parent}, which is not checked. {error.summary}")
     return (profiles[0].rows if profiles else 0), entries, left_out
 
 

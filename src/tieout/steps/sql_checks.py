@@ -52,6 +52,8 @@ def run_sql_check(
         sql = _rendered(path, {"table": _TABLE, "source": _source_figures(staged), **job.dates})
         sql = _with_table(sql, rows.as_table)
         fault = judge(sql, rows.query)
+    if fault and check.name == DEFAULT_CHECK:
+        fault = "the target database's own count of the rows does not agree with the source's"
     status: Status = "pass" if not fault else "fail" if check.blocking else "warn"
     return Check("sql", status=status, part=check.name, summary=fault or ""), sql
 
