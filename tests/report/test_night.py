@@ -190,8 +190,13 @@ def test_the_runs_of_single_days_together_cover_a_failed_week(night, add):
     assert night().verdict == "pass"
 
 
-def test_an_old_failure_of_a_retired_pipeline_is_dropped(night, add):
-    add(failing("retired", DAY - timedelta(days=90)), passing())
+def test_an_old_failure_of_a_retired_pipeline_or_table_is_dropped(night, add, schedule):
+    schedule("orders")
+    add(
+        failing("retired", DAY - timedelta(days=90)),
+        failing("orders", DAY - timedelta(days=90), part="gone"),
+        passing(),
+    )
     assert standings(night()) == [("orders", "pass")]
 
 

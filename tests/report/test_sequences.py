@@ -108,6 +108,7 @@ def test_a_run_for_one_day_does_not_make_up_for_a_failed_increment(folder, ends)
     failed = folder.run()
     assert folder.run(date=DAY).rows.target == 10
     assert (line_of(folder).standing, line_of(folder).run_id) == ("fail", failed.id)
+    assert f"readers lack its rows. The last publish was of {DAY} alone" in line_of(folder).outcome
     fix(ends[0])
     folder.run()
     assert line_of(folder).standing == "pass"
@@ -141,6 +142,9 @@ def test_a_failed_verify_says_that_readers_see_it(folder, ends):
     failed = folder.run()
     for text in (line_of(folder).outcome, page(folder, f"runs/{failed.id}.html")):
         assert "Readers see these differences now." in text
+    fix(ends[0])
+    repaired = tieout.run("t", DAY + timedelta(days=1), project=folder.root, repair=True)
+    assert line_of(folder).outcome == f"Nothing was moved. The run for {repaired.day} has since replaced this one."
 
 
 def test_a_failed_backfill_is_in_the_headline_and_passing_ones_fold_away(folder, ends):

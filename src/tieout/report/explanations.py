@@ -89,6 +89,8 @@ def outcome(run: RunRecord, published: RunSummary | None, zone: str | None = Non
         )
     if run.publishing or not published:
         return wording.outcome(run)
+    if run.reads in ("all", "new") and published.extent.rows == "period" and not published.extent.read_all:
+        return f"This run changed nothing, so readers lack its rows. The last publish was of {published.day} alone."
     state = "by hand at {}, which did not tie out" if published.accepted else "at {}, which tied out then"
     at = formatting.moment(published.finished_at or published.started_at, zone)
     return f"This run changed nothing. Readers have the rows that were published {state.format(at)}."

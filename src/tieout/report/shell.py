@@ -19,7 +19,7 @@ def environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    pages.globals.update(explanations=explanations, formatting=formatting, links=links, wording=wording, zip=zip)
+    pages.globals.update(explanations=explanations, formatting=formatting, links=links, wording=wording)
     return pages
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
+from html import escape
 
 from markupsafe import Markup
 
@@ -59,6 +60,7 @@ def days(newest_first: Sequence[RunSummary], last: date) -> list[TrendDay]:
 
 def trend_page(table: PipelineTable, newest_first: Sequence[RunSummary], at_least_until: date | None = None) -> str:
     month = days(newest_first, max(at_least_until or date.min, *map(day_of, newest_first)))
+    figures = _figures(month)
     return shell.render(
         "trend.html",
         links.trend_path(*table),
@@ -66,7 +68,8 @@ def trend_page(table: PipelineTable, newest_first: Sequence[RunSummary], at_leas
         part=table[1],
         month=month,
         charts=_charts(month),
-        figures=_figures(month),
+        figures=figures,
+        figure_rows=_as_rows(*figures) if figures else "",
         runs=newest_first[:MAX_RUNS],
         open=open_runs(newest_first),
     )
@@ -121,6 +124,17 @@ def _figures(month: list[TrendDay]) -> list[list[str]]:
         ]
         for day, run in runs
     ]
+
+
+def _as_rows(headings: list[str], *rows: list[str]) -> Markup:
+    """Joined here, as a chart's dots are, for speed."""
+    cells = [f'<td class="number" data-label="{escape(heading)}">' for heading in headings[1:]]
+
+    def row(day: str, *figures: str) -> str:
+        filled = (f"{cell}{escape(text)}</td>" for cell, text in zip(cells, figures, strict=True))
+        return f"<tr><th>{day}</th>{''.join(filled)}</tr>"
+
+    return Markup("\n".join(row(*one) for one in rows))
 
 
 def _moving_rates(newest_first: Sequence[RunSummary]) -> list[str]:

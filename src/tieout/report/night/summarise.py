@@ -17,7 +17,15 @@ from tieout.model.record import RunRecord
 from tieout.report import explanations, formatting, trends
 from tieout.report.night.night_summary import NightSummary, OpenRun, TableSummary
 from tieout.report.night.schedules import Slot, scheduled_slots
-from tieout.report.standing import Standing, is_troubled, last_published, open_runs, reach_back, standing_of
+from tieout.report.standing import (
+    Standing,
+    is_troubled,
+    last_published,
+    open_runs,
+    reach_back,
+    replacements,
+    standing_of,
+)
 from tieout.report.trends import day_of
 
 GRACE = timedelta(minutes=15)  # for a run that is due to get a worker
@@ -96,10 +104,10 @@ def _with_older_runs(
 ) -> dict[PipelineTable, list[RunSummary]]:
     """A table's history is read further back only if it has an older failure that the recent runs do not cover."""
     troubled = trends.by_table(history.troubled(until=since))
-    found = {}
+    found, running = {}, {name for name, _ in tables}
     for table in tables.keys() | troubled.keys():
         runs, pipeline = tables.get(table, []), pipelines.get(table[0])
-        is_retired = not runs and table[0] not in pipelines
+        is_retired = not runs and (table[0] not in pipelines or table[0] in running)
         if not is_retired and (earliest := reach_back([*runs, *troubled.get(table, ())], since)):
             runs = [*runs, *(run for run in history.summaries(*table, earliest, since) if run.part == table[1])]
         if runs:
@@ -135,7 +143,10 @@ def _table_summary(
     if unlisted := len(standing.others[MAX_OPEN:]):
         findings.append(f"{wording.counted(unlisted, 'more run')} did not tie out either: see the trends")
     is_carried = day_of(standing.run) != day
-    latest = next((records[one.id] for one in own if one.published), run)
+    latest = run if run.undoes else next((records[one.id] for one in own if one.published), run)
+    outcome = explanations.outcome(run, last_published(standing.run, newest_first), report_zone())
+    if is_troubled(standing.run) and (later := replacements(newest_first, [standing.run]).get(run.id)):
+        outcome = f"{wording.outcome(run)} The run for {day_of(later)} has since replaced this one."
     is_table = standing.run.extent.rows != "none" or bool(
         pipeline and not pipeline.source.tables and run.part in pipeline.hops()
     )
@@ -147,7 +158,7 @@ def _table_summary(
         run.id,
         len(own),
         run.published,
-        explanations.outcome(run, last_published(standing.run, newest_first), report_zone()),
+        outcome,
         run.rows.source,
         run.rows.target,
         run.rows.missing,
