@@ -121,8 +121,9 @@ def test_all_the_others_pass_and_fail_on_a_real_run(folder, database, engine):
         for status, kwargs in (("pass", met), ("fail", met | change))
     ]
     folder.write("expectations/all.json", json.dumps({"expectations": suite}))
-    made = database(engine, TABLE)
-    folder.pipeline(made, database(engine, TABLE.partition(";")[0]), expectations=["all"])
+    # A merge into a table that has rows gives suites the most deeply nested query.
+    target = database(engine, TABLE + "; update t set n = 0 where id = 1; delete from t where id = 2")
+    folder.pipeline(database(engine, TABLE), target, mode="merge", expectations=["all"])
     checks = [check for check in folder.run().checks if check.name == "expectation"]
     assert len(checks) == len(suite)
     wrong = [(one.summary, one.example) for one in checks if not one.summary.partition(":")[0].endswith(one.status)]

@@ -47,6 +47,7 @@ class SqlTable:
     url: str = field(repr=False)  # holds the password
     query: str
     columns: tuple[Column, ...] = ()  # with their own types, also where the query reads a copy
+    is_shallow: bool = False  # its parser takes few levels of subqueries
 
 
 @dataclass(frozen=True)

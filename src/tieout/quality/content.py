@@ -52,7 +52,7 @@ def validate_table(
     in_sql = ExpectationSuite(suite.name)
     in_sql.expectations = [one for one in suite.expectations if one.expectation_type not in TYPE_EXPECTATIONS]
     try:
-        found = _run(context, in_sql, url, table.query, masked)
+        found = _run(context, in_sql, url, table, masked)
     except Exception as error:  # a driver's own, or one of several wrappers of it
         found = [results.not_run(expectation, str(error)) for expectation in in_sql.expectations]
     found += [judge_type(one, table.columns) for one in suite.expectations if one.expectation_type in TYPE_EXPECTATIONS]
@@ -60,12 +60,14 @@ def validate_table(
     return [_check(suite.name, *pair) for pair in safe], results.of_suite(suite, [result for _, result in safe])
 
 
-def _run(context: AbstractDataContext, suite: ExpectationSuite, url: URL, query: str, masked: set[str]) -> list[Any]:
+def _run(
+    context: AbstractDataContext, suite: ExpectationSuite, url: URL, table: SqlTable, masked: set[str]
+) -> list[Any]:
     sources = context.data_sources
     # Rendered again so that '$' is percent-encoded: Great Expectations would take it for a variable.
     source = sources.add_sql(_SOURCE, connection_string=url.render_as_string(hide_password=False))
     try:
-        _inject_query(source.get_execution_engine().engine, query)
+        _inject_query(source.get_execution_engine().engine, table)
         asset = source.add_query_asset(_SOURCE, query=f"SELECT * FROM {_ROWS}")
         batch = asset.add_batch_definition_whole_table("run").get_batch()
         found = list(batch.validate(suite, result_format="BASIC").results)
@@ -112,14 +114,18 @@ def _unexpected_values(validator: Any, expectation: Any) -> list[Any]:
     return [value for (value,) in engine.execute_query(query).fetchall()]
 
 
-def _inject_query(engine: Engine, query: str) -> None:
+def _inject_query(engine: Engine, table: SqlTable) -> None:
     """Insert the query just before the driver runs it. Any earlier, ':x' and '%' in its literals get rewritten.
 
     Its filter would then select other rows, or none, and on no rows most expectations pass.
     """
+    query = table.query
     text = query.replace("%", "%%") if engine.dialect.paramstyle in ("format", "pyformat") else query
 
     def replace(connection: Any, cursor: Any, statement: str, parameters: Any, *rest: Any) -> tuple[str, Any]:
+        if table.is_shallow and _ROWS in statement and statement.lstrip()[:6].upper() == "SELECT":
+            # In front, so that the query's own depth does not add to that of the statement.
+            return f"WITH {_ROWS} AS ({text}\n) {statement.replace(_ROWS, f'{_ROWS} AS {_SOURCE}')}", parameters
         return statement.replace(_ROWS, f"({text}\n) AS {_SOURCE}"), parameters
 
     event.listen(engine, "before_cursor_execute", replace, retval=True)
