@@ -98,12 +98,13 @@ def undo(
     *,
     staging_schema: str | None = None,
     allow: Literal["cascade"] | None = None,
+    ignore_edits: bool = False,
     project: Path | str | None = None,
 ) -> RunRecord:
     """Take back the last publish to a table, with its watermark. A refusal comes back as a failed check."""
     from tieout.runner.undo import take_back
 
-    return take_back(Project.around(project), target, table, staging_schema, (allow,) if allow else ())
+    return take_back(Project.around(project), target, table, staging_schema, (allow,) if allow else (), ignore_edits)
 
 
 def status(pipeline: str, date: date | str | None = None, *, project: Path | str | None = None) -> Runs:

@@ -201,3 +201,11 @@ result = run('t')""")
         [(2,)],
     )
     assert target.rows("select * from c") == [(1, 1)]
+
+
+def test_the_repair_parameter_makes_a_verify_dag_apply_the_difference(airflow, folder, database):
+    source, target = database("sqlite", ORDERS), database("sqlite", ORDERS + "; delete from t where id = 1")
+    folder.pipeline(source, target, mode="verify")
+    states = airflow.script("result = [run('t')['state'], run('t', run_conf={'repair': True})['state']]")
+    assert states == ["failed", "success"]
+    assert target.rows("select count(*) from t") == [(4,)]

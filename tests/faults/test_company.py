@@ -11,6 +11,7 @@ from faults.moments import at
 from support.databases import ENGINES
 from support.runs import checked, publish
 
+import tieout
 from tieout.errors import OvertakenError, TransientError
 from tieout.runner.local import publish_or_restage
 
@@ -42,6 +43,16 @@ def test_a_dag_overtaken_by_the_command_stages_again(ledger, folder, engine):
     books.advance()
     publish_or_restage([waiting])
     assert (waiting.record.verdict, waiting.record.published, books.state()) == ("pass", True, "new")
+
+
+@pytest.mark.parametrize("engine", SERVERS)
+def test_an_undo_gives_way_to_a_run_that_publishes_meanwhile(ledger, engine):
+    books = ledger(engine)
+    books.recovers()
+    books.advance()
+    with at("loaded", books.recovers), pytest.raises(OvertakenError):
+        tieout.undo(books.target.url, "t")
+    assert books.state() == "new"
 
 
 @pytest.mark.parametrize("engine", SERVERS)

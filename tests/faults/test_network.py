@@ -7,6 +7,7 @@ from faults.ledger import SERVERS
 from faults.moments import at
 from faults.proxy import proxied
 
+import tieout
 from tieout.config.connections import Connections
 from tieout.engines import connect
 from tieout.errors import ConfigError, TransientError
@@ -39,6 +40,18 @@ def test_a_target_cut_at_any_step_stays_old(ledger, engine, step):
         books.copy(target=proxy.url)
     assert books.state() == "old"
     books.recovers()
+
+
+@pytest.mark.parametrize("step", ["load", "publish"])
+@pytest.mark.parametrize("engine", SERVERS)
+def test_an_undo_that_is_cut_changes_nothing_and_can_be_repeated(ledger, engine, step):
+    books = ledger(engine)
+    books.recovers()
+    with proxied(books.target, "cut", SENT[engine][step]) as proxy, pytest.raises(TransientError):
+        tieout.undo(proxy.url, "t")
+    assert books.state() == "new"
+    assert tieout.undo(books.target.url, "t").undoes
+    assert books.state() == "old"
 
 
 @pytest.mark.parametrize("engine", SERVERS)

@@ -154,7 +154,7 @@ def test_an_update_that_would_change_a_child_is_refused(database, engine):
     "reach", ["new.v = 0; return new", "update t set v = 0 where id = 2 and new.id = 1; return new"]
 )
 def test_a_refusal_names_the_column_that_a_trigger_alters(database, reach):
-    target = database("postgres", SALES + FOUR + ";" + TRIGGER.format(reach, "before update"))
+    target = database("postgres", SALES + FOUR + ";" + TRIGGER.format(reach, "before insert or update"))
     record = copy(database("sqlite", SALES + FOUR + "; update t set v = 2 where id = 1"), target)
     assert (failed(record), "alter v " in record.checks[-1].summary) == ({("guard", "altered")}, True)
 
@@ -214,3 +214,52 @@ def test_repair_keeps_the_pipelines_filter_and_rules(folder, database):
     assert as_json("run", "t", "--repair", "--dry-run", cwd=folder.root)[1]["changes"] == counts
     assert astuple(tieout.run("t", project=folder.root, repair=True).changes) == tuple(counts.values())
     assert (folder.run().verdict, values(target)) == ("pass", [(1, 7), (3, 7), (6, 0)])
+
+
+@pytest.mark.parametrize(
+    ("where", "settings"),
+    [
+        ("region = 'eu'", {}),  # which also finds 'EU' in the target
+        ("\"region\" <> 'us'", {}),  # a string there
+        ("id > (select max(id) - 3 from t)", {}),
+        ("v = 1", {"source_settings": {"columns": ["id", "region", "day"]}}),
+    ],
+)
+def test_a_filter_that_means_something_else_in_the_target_removes_nothing(database, where, settings):
+    rows = SALES + FOUR + ", (5, 'EU', null, 1)"
+    source = database("postgres", rows + "; update t set v = 2 where id = 4; insert into t(id, v) values (7, 1)")
+    target = database("mysql", rows)
+    with pytest.raises(TieoutError, match=r"would be removed.*target\.where"):
+        copy(source, target, where=where, **settings)
+    assert len(values(target)) == 5
+
+
+def test_a_deleted_row_goes_under_a_filter_that_no_other_row_vouches_for(database):
+    source, target = database("postgres", SALES + FOUR), database("mysql", SALES + FOUR + ", (5, 'de', null, 1)")
+    assert copy(source, target, where="region < 'us'").changes.removed == 1
+
+
+def test_a_merge_by_part_of_the_primary_key_must_name_its_rows(database):
+    source = database("sqlite", "create table t(id integer primary key, v integer); insert into t values (1, 2)")
+    keyed = "create table t(region text default 'eu', id integer, v integer, primary key(region, id))"
+    target = database("sqlite", keyed + "; insert into t values ('us', 1, 1)")
+    with pytest.raises(TieoutError, match="includes region"):
+        copy(source, target, mode="merge")
+    assert copy(source, target, mode="merge", target_settings={"where": "region = 'eu'"}).published
+    assert target.rows("select region, v from t order by 1") == [("eu", 2), ("us", 1)]
+
+
+def test_a_trigger_cannot_remove_the_targets_rows_outside_the_scope(database):
+    source = database("sqlite", SALES + FOUR + "; update t set v = 2 where id = 1")
+    target = database(
+        "postgres", SALES + FOUR + ";" + TRIGGER.format("delete from t where id = 2; return new", "after update")
+    )
+    assert failed(copy(source, target, where="region = 'eu'")) == {("guard", "cascade")}
+    assert len(values(target)) == 4
+
+
+def test_a_row_is_inserted_again_where_a_trigger_would_stamp_its_update(database):
+    source = database("sqlite", SALES + FOUR + "; update t set v = 2 where id = 1")
+    target = database("postgres", SALES + FOUR + ";" + TRIGGER.format("new.day = now(); return new", "before update"))
+    assert copy(source, target).published
+    assert target.rows("select day::text, v from t where id = 1") == [("2024-05-01", 2)]

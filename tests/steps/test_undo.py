@@ -84,3 +84,48 @@ def test_old_values_are_private_whatever_the_default_rights(database):
     changed(source, target, "update t set v = 2")
     (old,) = set(target.tables(undo=True)) - {"_tieout_undo_log"}
     assert target.rows(f"select has_table_privilege('public', '{old}', 'select')") == [(False,)]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_an_edit_to_the_targets_own_column_stops_an_undo(database, engine):
+    source, target = database("sqlite", TABLE), database(engine, TABLE + "; alter table t add opted_out integer")
+    changed(source, target, "insert into t(id) values (3)")
+    target.sql("update t set opted_out = 1 where id = 3")
+    assert failed(tieout.undo(target.url, "t")) == {("guard", "changed")}
+    assert tieout.undo(target.url, "t", ignore_edits=True).changes.removed == 1
+
+
+def test_a_removed_key_that_is_back_is_not_doubled(database):
+    source, target = database("sqlite", TABLE), database("duckdb", TABLE.replace(" primary key", ""))
+    changed(source, target, "delete from t where id = 2")
+    target.sql("insert into t(id, v) values (2, 9)")
+    assert failed(tieout.undo(target.url, "t", ignore_edits=True)) == {("guard", "changed")}
+
+
+def test_a_table_that_has_gained_children_is_not_dropped(database):
+    source, target = database("sqlite", TABLE), database("sqlite")
+    changed(source, target, "")
+    target.sql("create table c(p integer references t(id) on delete cascade); insert into c values (1)")
+    assert failed(tieout.undo(target.url, "t")) == {("guard", "changed")}
+    assert target.rows("select p from c") == [(1,)]
+
+
+def test_values_that_would_come_back_as_another_type_stop_an_undo(database):
+    source = database("sqlite", TABLE)
+    target = database("sqlite", TABLE + "; alter table t add photo; update t set photo = iif(id = 1, x'00ff', 7)")
+    changed(source, target, "delete from t; insert into t(id) values (3)")
+    with pytest.raises(TieoutError, match="mixes types"):
+        tieout.undo(target.url, "t")
+
+
+@pytest.mark.parametrize("engine", ["postgres", "mysql", "sqlite"])
+def test_linked_tables_are_taken_back_together(database, engine):
+    linked = (
+        "create table p(id integer primary key);"
+        "create table c(id integer primary key, p integer, foreign key(p) references p(id));"
+        "insert into p values (1), ({0}); insert into c values (1, 1), ({0}, {0})"
+    )
+    source, target = database("sqlite", linked.format(3)), database(engine, linked.format(2))
+    assert tieout.copy(source.url, "*", target.url, "*").ties_out
+    assert tieout.undo(target.url, "c").covered == ["p too, which was published with it"]
+    assert target.rows("select c.id, p.id from p left join c on c.p = p.id order by 1") == [(1, 1), (2, 2)]

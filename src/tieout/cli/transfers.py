@@ -98,11 +98,12 @@ def undo(
     table: Annotated[str, typer.Argument(help="table or schema.table.", show_default=False)],
     staging_schema: Annotated[str | None, typer.Option(help="If the publish had target.staging_schema.")] = None,
     allow: Annotated[Literal["cascade"] | None, typer.Option(help="Let it change rows of other tables.")] = None,
+    ignore_edits: Annotated[bool, typer.Option("--ignore-edits", help="Lose edits to uncompared columns.")] = False,
     as_json: AsJson = False,
 ) -> int:
     """Take back the last publish to a table. Run it again for the one before."""
     with progress_bars():
-        record = tieout.undo(target, table, staging_schema=staging_schema, allow=allow)
+        record = tieout.undo(target, table, staging_schema=staging_schema, allow=allow, ignore_edits=ignore_edits)
     return show(record, as_json)
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from tieout.config.pipeline import Guard
 from tieout.model.selection import Figure, Filter, Profile, Selection, Unseen
-from tieout.model.staging import Destination, Publication, StagedTable, Staging, TargetState
+from tieout.model.staging import Destination, Digest, Publication, StagedTable, Staging, TargetState
 from tieout.types.column import Column
 
 
@@ -79,6 +79,12 @@ class ChangeSetTarget(Protocol):
 
     def last_publication(self) -> Publication | None:
         """The newest publish that has not been taken back, if the target remembers it."""
+
+    def whole_rows(self, last: Publication, columns: Sequence[Column]) -> Digest:
+        """The checksum that the publication has under this name, as of now."""
+
+    def unrestored(self, last: Publication, staged: str, columns: Sequence[Column]) -> int:
+        """How many removed rows were staged with other values, as where a column holds values of any type."""
 
     def log(self, undo: Staging) -> None:
         """Take back a publish that changed no row."""

@@ -137,6 +137,8 @@ class Publication:
     watermarks_before: dict[str, str]
     undo_until: float  # in seconds since 1970
     undo_table: str | None = None  # holds the old rows, and the keys of the new
+    whole_rows: Digest | None = None  # of the rows with those keys afterwards, in every column
+    linked: dict[str, str] = field(default_factory=dict)  # each table of its transaction and its run, parents first
 
 
 def row_id_names(row_id: Sequence[Column]) -> list[str]:

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from decimal import Decimal
 
 from tieout.model.check import CLOCK_CHANGE, FIGURES, Check, null_counts
-from tieout.model.record import Bridge, Cause, Rows, RunRecord, Sweep
+from tieout.model.record import OLD_VALUES, Bridge, Cause, Rows, RunRecord, Sweep
 from tieout.model.staging import Changes
 from tieout.types.values import distance, number, plain
 
@@ -27,6 +27,8 @@ def subject(record: RunRecord) -> str:
 def headline(record: RunRecord) -> str:
     if record.undoes:
         return "Taken back"
+    if record.source == OLD_VALUES:
+        return "Not taken back"
     if record.is_unfinished:
         return "Not finished"
     if record.accepted:

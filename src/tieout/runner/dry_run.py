@@ -15,7 +15,6 @@ from tieout.runner.plan import Plan
 from tieout.runner.recorder import masking
 from tieout.steps.changes import ChangeFinder
 from tieout.steps.layout import lay_out
-from tieout.steps.scope import refuse_removing_unseen_rows
 from tieout.steps.stage import rare_collections
 
 
@@ -49,8 +48,6 @@ def _details(job: TableJob, stack: ExitStack) -> tuple[list[str], Changes | None
     target, staging, rows, changes = transfer.target, transfer.staging, transfer.source.rows, None
     if target.change_sets:
         changes = ChangeFinder(transfer, target.change_sets, stack, read_only=True).find().counts
-        if staging.mode == "replace":
-            refuse_removing_unseen_rows(job, transfer.filter, changes)
     elif target.is_new_table:
         changes = Changes(added=count_rows(rows))
     size = [wording.changes(changes)] if changes else [f"about {rows.estimate:,} rows"] if rows.estimate else []

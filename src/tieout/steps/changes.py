@@ -18,8 +18,11 @@ from tieout.reconcile.multiset_diff import repeats
 from tieout.reconcile.scan import Scan, picked
 from tieout.steps.layout import Transfer
 from tieout.steps.reading import counting, paced
+from tieout.steps.scope import TargetFilter, named_columns, refuse_removing_unseen_rows
 from tieout.steps.threads import Stop, together
 from tieout.types.column import Kind, Pair
+
+_READ_ALIKE = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.DATE})  # by every engine's comparisons
 
 
 @dataclass
@@ -62,6 +65,14 @@ class ChangeFinder:
         self.mark, self.in_scope = self.table.mark(), 0
 
     def find(self) -> Found:
+        """Stops if it would remove rows that the source was never asked for."""
+        found, chosen = self._find(), self.transfer.filter
+        if found.counts.removed and self._is_filtered_otherwise(found):
+            chosen = TargetFilter(unapplied="the source's 'where' chooses other rows there, so it")
+        refuse_removing_unseen_rows(self.transfer.job, chosen, found.counts)
+        return found
+
+    def _find(self) -> Found:
         job, rows, stop = self.transfer.job, self.transfer.source.rows, Stop()
         source = counting(job, paced(job, rows.read(self.wanted.names)), "Reading the source", rows.estimate)
         target: Iterable[pa.RecordBatch] = ()
@@ -110,6 +121,26 @@ class ChangeFinder:
         own = self._sorted_keys(self.wanted.scan.rows, fold=False)
         return sum(int(np.count_nonzero(has_key_in(batch, key, own, fold=False))) for batch in outside)
 
+    def _is_filtered_otherwise(self, found: Found) -> bool:
+        """Whether the source's `where` leaves out rows like those to remove, as under another collation or zone."""
+        job, where = self.transfer.job, self.transfer.job.pipeline.source.where
+        if not where or job.target.where or not self.transfer.filter.where:
+            return False
+        named = [column.name for column in named_columns(where, self.transfer.source.table.columns)]
+        pairs = [pair for pair in self.pairs if pair.name in named]
+        if len(pairs) < len(named):  # the target's column of that name is its own
+            return True
+        if all(pair.source.kind is pair.target.kind in _READ_ALIKE and not pair.source.loose for pair in pairs):
+            return False
+        gone = [key_hashes(batch, pairs, False) for batch in picked(self.current.scan.rows, found.removed)]
+        unproved = np.unique(np.concatenate(gone))
+        for batch in self.wanted.scan.rows:
+            unproved = unproved[~np.isin(unproved, key_hashes(batch, pairs, False))]
+        others = job.pipeline.source.model_copy(update={"where": f"CASE WHEN (\n{where}\n) THEN 0 ELSE 1 END = 1"})
+        return len(unproved) > 0 and any(
+            np.isin(hashed, unproved).any() for hashed in self._source_values(pairs, fold=False, source=others)
+        )
+
     def _is_unique(self, key: Sequence[Pair]) -> bool:
         comparison = replace(self.transfer.comparison, pairs=tuple(self.pairs), key=tuple(pair.name for pair in key))
         is_promised = Reading(comparison, "source", self.transfer.source.rows, self.wanted.scan).has_unique_key
@@ -157,7 +188,7 @@ class ChangeFinder:
         if first and can_ask and transfer.reading.slice_end(table, first, None, len(own)) is not None:
             return own
         seen, total = np.zeros(len(own), np.int64), 0
-        for hashed in self._all_source_keys():
+        for hashed in self._source_values(self.staging.key_pairs):
             places = np.searchsorted(own, hashed) % len(own)
             np.add.at(seen, places[own[places] == hashed], 1)
             total += len(hashed)
@@ -184,18 +215,18 @@ class ChangeFinder:
         gone = np.setdiff1d(self._sorted_keys(suspects.scan.rows), self._sorted_keys(self.wanted.scan.rows))
         first = transfer.comparison.pair(sweep.bounds.column) if sweep.bounds else None
         if len(gone) and first and (given.values or not first.both(frozenset({Kind.INTEGER}))):
-            for hashed in self._all_source_keys():  # the two servers may put a key in different slices
+            for hashed in self._source_values(key):  # the two servers may put a key in different slices
                 gone = gone[~np.isin(gone, hashed)]
         assert given.incremental
         self.deleted = self._add(suspects, gone, only_count=not given.incremental.remove_deleted)
 
-    def _all_source_keys(self) -> Iterator[Hashes]:
-        job, key = self.transfer.job, self.staging.key_pairs
-        unbounded = replace(
-            job, range=None, pipeline=job.pipeline.model_copy(update={"window": None, "incremental": None})
-        )
-        whole, scan = extract(unbounded, self.transfer.reading, self.stack).rows, Scan(key, "source", keep=False)
-        return (key_hashes(scan.add(batch), key) for batch in whole.read(scan.reads) if len(batch))
+    def _source_values(self, pairs: Sequence[Pair], fold: bool = True, **settings: object) -> Iterator[Hashes]:
+        """Of every row of the source, whatever its day, cursor or key range."""
+        job = self.transfer.job
+        pipeline = job.pipeline.model_copy(update={"window": None, "incremental": None, **settings})
+        whole = extract(replace(job, range=None, pipeline=pipeline), self.transfer.reading, self.stack).rows
+        scan = Scan(pairs, "source", keep=False)
+        return (key_hashes(scan.add(batch), pairs, fold) for batch in whole.read(scan.reads) if len(batch))
 
     def _collected(self, rows: Iterable[pa.RecordBatch]) -> Collected:
         names = [*(pair.target.name for pair in self.pairs), *self.current.names]

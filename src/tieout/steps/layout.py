@@ -49,6 +49,12 @@ def lay_out(job: TableJob, run_id: str, reading: Engine, writing: Engine, stack:
     source = replace(source, left_out=source.left_out + unseen_parts(job, "target", writing))
     if pipeline.mode == "merge" and not key:
         raise ConfigError("A merge needs a key, and neither table has a primary key. Name one.")
+    rest = set(target.key) - {pair.target.name for pair in copied}
+    if pipeline.mode == "merge" and rest and rest != set(target.key) and not job.target.where:
+        raise ConfigError(
+            f"The target's primary key includes {', '.join(sorted(rest))}, which is not copied, so this merge could "
+            "overwrite others' rows. Set target.where to the rows that are its own, or to '1 = 1' if all are."
+        )
     chosen, is_replace = (
         target_filter(job, writing) if target.change_sets else TargetFilter(),
         pipeline.mode == "replace",

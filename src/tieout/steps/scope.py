@@ -1,6 +1,7 @@
 """Which rows of the target a run covers, and so may remove."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,13 +12,16 @@ from tieout.errors import ConfigError
 from tieout.model.job import TableJob
 from tieout.model.staging import Changes
 from tieout.model.wording import counted
+from tieout.types.column import Column
 
-# Such a filter would choose other rows at publishing than at staging.
-_READS_THE_CLOCK = re.compile(
-    r"\b(now|current_(date|time\w*)|localtime\w*|cur(date|time)|sys(utc)?date\w*|get(utc)?date|today"
+# With a subquery or the clock, a filter chooses by more than the row itself.
+_LOOKS_ELSEWHERE = re.compile(
+    r"\b(select|now|current_(date|time\w*)|localtime\w*|cur(date|time)|sys(utc)?date\w*|get(utc)?date|today"
     r"|utc_\w+|clock_timestamp|unix_timestamp|rand(om)?)\b",
     re.IGNORECASE,
 )
+_STRING = re.compile(r"'[^']*'")
+_DIALECTAL = re.compile(r'["\\]|\|\|')  # each of these runs on most engines, and means different things
 
 
 class TargetFilter(NamedTuple):
@@ -37,7 +41,9 @@ def target_filter(job: TableJob, engine: Engine) -> TargetFilter:
             return TargetFilter()
     if first.source.where:
         where = job.dated(first.source.where)
-        if _means_the_same(where, first, own) and engine.can_filter(replace(job.target, where=where)):
+        is_foreign = job.source_address.engine != job.target_address.engine and _DIALECTAL.search(where)
+        is_portable = not is_foreign and _means_the_same(where, first, own)
+        if is_portable and engine.can_filter(replace(job.target, where=where)):
             return TargetFilter(where)
         if not (has_days and job.is_dated(first.source.where)):
             return TargetFilter(unapplied="the source's 'where'")
@@ -61,6 +67,11 @@ def refuse_removing_unseen_rows(job: TableJob, chosen: TargetFilter, counts: Cha
         )
 
 
+def named_columns(where: str, columns: Iterable[Column]) -> list[Column]:
+    text = _STRING.sub("", where)
+    return [one for one in columns if re.search(rf"(?<!\w){re.escape(one.name)}(?!\w)", text, re.IGNORECASE)]
+
+
 def _means_the_same(where: str, *pipelines: Pipeline) -> bool:
     """Not if a column that it names is renamed or changed on the way."""
     words = {word.casefold() for word in re.findall(r"\w+", where)}
@@ -69,4 +80,4 @@ def _means_the_same(where: str, *pipelines: Pipeline) -> bool:
         mapped = {name.casefold() for name in pipeline.values}
         if pipeline.transform or words & renamed or any({w, pipeline.renamed(w).casefold()} & mapped for w in words):
             return False
-    return not _READS_THE_CLOCK.search(where)
+    return not _LOOKS_ELSEWHERE.search(where)

@@ -24,7 +24,6 @@ from tieout.steps.change_tables import with_change_set
 from tieout.steps.changes import ChangeFinder, Found
 from tieout.steps.layout import Transfer, lay_out
 from tieout.steps.reading import counting, paced, read_side
-from tieout.steps.scope import refuse_removing_unseen_rows
 from tieout.steps.threads import Stop, ahead, together
 
 
@@ -81,8 +80,6 @@ def _stage_changes(finder: ChangeFinder) -> tuple[StageResult, Reading]:
     """For an existing table: only the rows that differ are staged."""
     transfer, table, found = finder.transfer, finder.table, finder.find()
     job, comparison, target, staging = transfer.job, transfer.comparison, transfer.target, finder.staging
-    if staging.mode == "replace":
-        refuse_removing_unseen_rows(job, transfer.filter, found.counts)
     before = Reading(comparison, "source", transfer.source.rows, finder.wanted.scan.narrowed(comparison.pairs))
     staged = _load(finder, found, _spelled_for_target(transfer, found.diff.writes))
     stored, after_scan, to_write = table.read_table(staged.name, staging.columns), before.scan, found.diff.to_write

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,8 +12,9 @@ from tieout.config.address import Address
 from tieout.config.pipeline import Guard
 from tieout.engines import connect, is_absent
 from tieout.engines.checksums import ranks
-from tieout.engines.protocols import ChangeSetTarget, Target
+from tieout.engines.protocols import ChangeSetTarget, Engine, Target
 from tieout.errors import ConfigError, RefusedError, TieoutError
+from tieout.model.record import new_run_id
 from tieout.model.staging import Changes, Destination, Digest, Publication, Staging, TargetState, row_id_names
 from tieout.reconcile.change_set import Collected, Diff, Mask, key_hashes, paired
 from tieout.reconcile.scan import Scan
@@ -21,43 +22,85 @@ from tieout.steps.change_tables import with_change_set
 from tieout.steps.changes import Found
 from tieout.types.column import Pair
 
+_GO_ON = "To go on, and lose such edits, use --ignore-edits"
+
 
 class Undone(NamedTuple):
+    id: str  # of the undo
+    table: str
     run_id: str  # of the publish
     changes: Changes
     dropped: bool = False  # the publish had created the table
 
 
-def undo(address: Address, destination: Destination, run_id: str, allow: Sequence[Guard] = ()) -> Undone:
-    """Raises RefusedError if the rows that the publish wrote have changed since."""
-    where = f"{address.label}: {destination.table}"
+class _Last(NamedTuple):
+    """A table's newest publish that stands, and the staging that is to take it back."""
+
+    target: Target
+    table: ChangeSetTarget
+    publication: Publication
+    back: Staging
+
+    @property
+    def run_id(self) -> str:
+        return self.publication.staging.state.run_id or ""
+
+    @property
+    def undone(self) -> Undone:
+        made = self.publication.staging
+        counts = sum((one.counts for one in made.change_sets), Changes(made.digest.rows if made.creates else 0))
+        counts = replace(counts, added=counts.removed, removed=counts.added)
+        return Undone(self.back.state.run_id or "", self.back.destination.table, self.run_id, counts, made.creates)
+
+
+def undo(address: Address, destination: Destination, allow: Sequence[Guard], ignore_edits: bool) -> list[Undone]:
+    """This table, and then those that were published with it. Raises RefusedError if their rows have changed since."""
     if is_absent(address):
         raise ConfigError(f"{address.label} does not exist.")
-    with closing(connect(address, write=True)) as engine:
-        target = engine.target(destination)
-        if not (table := target.change_sets):
-            raise ConfigError(f"{where} is not a table of a SQL database, so there is nothing to take back.")
-        generation = target.state().generation
-        if not (last := table.last_publication()):
-            raise ConfigError(f"{where} has no publish to take back. If its pipeline has a staging schema, name that.")
-        made = last.staging
-        if last.undo_until < time.time():
-            raise ConfigError(f"{where}: the old values of run {made.state.run_id} are not kept. See target.undo.")
-        state = TargetState(generation + 1, run_id, last.watermarks_before)
-        back = replace(made, destination=destination, state=state, undoes=last.generation, undo_seconds=0, tables=())
-        back = replace(back, creates=False, added=(), allow=("shrink", *allow), never_shrink=False)
-        if made.creates:
-            table.drop(last, back)
-            return Undone(made.state.run_id or "", Changes(removed=made.digest.rows), dropped=True)
-        counts = sum((one.counts for one in made.change_sets), Changes())
-        if last.undo_table:
-            _reverse(target, table, last, back)
-        else:
-            table.log(back)  # it changed no row
-        return Undone(made.state.run_id or "", replace(counts, added=counts.removed, removed=counts.added))
+    with closing(connect(address, write=True)) as engine, ExitStack() as staged:
+        asked = _last(engine, destination, allow, address.label)
+        if (made := asked.publication.staging).creates:
+            if len(made.compared) < len(made.columns) and not ignore_edits:
+                raise RefusedError("changed", f"columns that were not compared may have been edited. {_GO_ON}")
+            asked.table.drop(asked.publication, asked.back)
+            return [asked.undone]
+        group = []
+        for name, run_id in asked.publication.linked.items():
+            linked = replace(destination, table=name)
+            one = asked if run_id == asked.run_id else _last(engine, linked, allow, address.label)
+            if one.run_id != run_id:
+                raise RefusedError("changed", f"{name} was published with it, and again since. Undo {name} first")
+            group.append(one)
+        changed = [one for one in group or [asked] if one.publication.undo_table]
+        if reversals := [_reversed(one, ignore_edits, staged) for one in changed]:
+            engine.publish(reversals)
+        for one in group or [asked]:
+            if one in changed:
+                one.table.drop_tables([one.publication.undo_table or ""])
+            else:
+                one.table.log(one.back)
+        return [asked.undone, *(one.undone for one in group if one is not asked)]
 
 
-def _reverse(target: Target, table: ChangeSetTarget, last: Publication, back: Staging) -> None:
+def _last(engine: Engine, destination: Destination, allow: Sequence[Guard], label: str) -> _Last:
+    target, where = engine.target(destination), f"{label}: {destination.table}"
+    if not (table := target.change_sets):
+        raise ConfigError(f"{where} is not a table of a SQL database, so there is nothing to take back.")
+    generation = target.state().generation
+    if not (last := table.last_publication()):
+        raise ConfigError(f"{where} has no publish to take back. If its pipeline has a staging schema, name that.")
+    made = last.staging
+    if last.undo_until < time.time():
+        raise ConfigError(f"{where}: the old values of run {made.state.run_id} are not kept. See target.undo.")
+    state = TargetState(generation + 1, new_run_id("undo"), last.watermarks_before)
+    back = replace(made, destination=destination, state=state, undoes=last.generation, undo_seconds=0, tables=())
+    return _Last(
+        target, table, last, replace(back, creates=False, added=(), allow=("shrink", *allow), never_shrink=False)
+    )
+
+
+def _reversed(one: _Last, ignore_edits: bool, staged_tables: ExitStack) -> Staging:
+    target, table, last, back = one
     made, kept = last.staging, last.undo_table or ""
     key, names = made.key_pairs, {column.name for column in table.read_table(kept).columns}
     copied = {column.name: column for column in made.columns}
@@ -67,6 +110,11 @@ def _reverse(target: Target, table: ChangeSetTarget, last: Publication, back: St
     pairs, keys = [*made.compared, *(pair for pair in key if pair not in made.compared)], kept if key else None
     current = Collected(pairs, "target", row_id_names(table.row_id)).add_all(table.rows(back, keys))
     written = _written_by(last, table, current, key or made.compared)
+    if last.whole_rows and (now := table.whole_rows(last, columns)) != last.whole_rows:
+        if now.rows != last.whole_rows.rows:
+            raise RefusedError("changed", f"rows have come or gone among those of run {one.run_id}")
+        if not ignore_edits:
+            raise RefusedError("changed", f"columns that run {one.run_id} did not compare were edited since. {_GO_ON}")
     old = Collected(pairs, "target", [column.name for column in columns])
     updated = len(old.add_all(table.read_table(kept, columns, "updated").read(old.names)))
     old.add_all(table.read_table(kept, columns, "removed").read(old.names))
@@ -82,17 +130,21 @@ def _reverse(target: Target, table: ChangeSetTarget, last: Publication, back: St
         back = replace(back, scope=(), where=None, null_keys=made.null_keys or has_nulls)
     covered = Scan(made.compared, "target", keep=False).add_all(table.rows(back, keys)).digest if key else None
     staged = target.load(back, reverse.writes)
-    try:
-        staged = with_change_set(table, back, staged, current, found, restored.digest)
-        assert staged.change_set
-        expected = (covered or current.scan.narrowed(made.compared).digest) + restored.digest
-        expected -= current.scan.narrowed(made.compared).digest_where(written)
-        change_set = replace(staged.change_set, expected=expected, keys=keys)
-        target.publish(replace(back, tables=(replace(staged, digest=expected, change_set=change_set),)))
-        table.drop_tables([kept])
-    finally:
-        with suppress(TieoutError):  # the next publish drops them too
-            table.drop_tables(staged.names)
+    staged_tables.callback(_drop, table, [staged.name])
+    if table.unrestored(last, staged.name, columns):
+        raise ConfigError(f"A column mixes types of value, which an undo cannot restore. The old rows are in {kept}.")
+    staged = with_change_set(table, back, staged, current, found, restored.digest)
+    staged_tables.callback(_drop, table, staged.names)
+    assert staged.change_set
+    expected = (covered or current.scan.narrowed(made.compared).digest) + restored.digest
+    expected -= current.scan.narrowed(made.compared).digest_where(written)
+    change_set = replace(staged.change_set, expected=expected, keys=keys)
+    return replace(back, tables=(replace(staged, digest=expected, change_set=change_set),))
+
+
+def _drop(table: ChangeSetTarget, names: Sequence[str]) -> None:
+    with suppress(TieoutError):  # the next publish drops them too
+        table.drop_tables(names)
 
 
 def _written_by(last: Publication, table: ChangeSetTarget, current: Collected, found_by: Sequence[Pair]) -> Mask:

@@ -61,11 +61,12 @@ FROM pg_constraint JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.
   unnest(conkey, confkey) link(own, other), pg_attribute own, pg_attribute other
 WHERE contype = 'f' AND confrelid = to_regclass({}) AND (own.attrelid, own.attnum) = (conrelid, link.own)
   AND (other.attrelid, other.attnum) = (confrelid, link.other) ORDER BY 1, 2, 3"""
-_REWRITTEN = """WITH RECURSIVE own(oid) AS (
-  SELECT to_regclass(name)::oid FROM unnest(ARRAY[{}]) name
-  UNION SELECT inhrelid FROM pg_inherits JOIN own ON inhparent = own.oid)
-SELECT relid::regclass::text, n_tup_upd + n_tup_del FROM pg_stat_xact_user_tables
-WHERE n_tup_upd + n_tup_del > 0 AND relid NOT IN (TABLE own) AND NOT starts_with(relname, '_tieout_')"""
+_REWRITTEN = """WITH RECURSIVE own(relid, name) AS (
+  SELECT to_regclass(name)::oid, name FROM unnest(ARRAY[{}]) name
+  UNION SELECT inhrelid, name FROM pg_inherits JOIN own ON inhparent = own.relid)
+SELECT coalesce(name, relid::regclass::text), sum(n_tup_upd + n_tup_del)::bigint
+FROM pg_stat_xact_user_tables LEFT JOIN own USING (relid)
+WHERE n_tup_upd + n_tup_del > 0 AND NOT starts_with(relname, '_tieout_') GROUP BY 1"""
 _GRANTEES = """SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
 FROM pg_class, aclexplode(relacl) WHERE oid = to_regclass({}) AND grantee <> relowner"""
 _SEAL = """SELECT count(*), count(*) FILTER (WHERE NOT t.xmin = (SELECT xmin FROM pg_class WHERE oid = {oid})),

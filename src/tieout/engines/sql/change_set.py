@@ -7,11 +7,12 @@ from functools import cached_property
 import pyarrow as pa
 
 from tieout.engines.batches import text_batch
+from tieout.engines.checksums import digest_of
 from tieout.engines.sql.loading import StagingArea
 from tieout.engines.sql.session import STAGED, RowId, Session, Table
 from tieout.engines.sql.source import SqlSource, condition
-from tieout.model.staging import KEEP, Changes, Staging, row_id_names
-from tieout.types.column import Column
+from tieout.model.staging import KEEP, Changes, Digest, Staging, row_id_names
+from tieout.types.column import Column, Pair
 
 CHANGE = "_tieout_change"  # in an undo table: what happened to the row
 
@@ -54,6 +55,11 @@ class ChangeSetSql:
     def removals(self) -> str | None:
         names = [one.removals for one in self.staging.change_sets if one.removals]
         return self.area.union(names) if names else None
+
+    @property
+    def whole_copy(self) -> str:
+        """The name of the table of all rows in scope, which exists if somebody has asked for it."""
+        return f"{self.staging.tables[0].name[:-6]}000000"
 
     @property
     def has_twins(self) -> bool:
@@ -128,6 +134,11 @@ class ChangeSetSql:
 
     def rows(self, where: str) -> SqlSource:
         return SqlSource(self.session, self.target, self.table.columns, conditions=(where,))
+
+    def whole_rows(self, keys: str, columns: Sequence[Column]) -> Digest:
+        """The checksum of the rows in scope that have these keys, or with no key of them all."""
+        chosen = self.scope([keys] if self.staging.key else ())
+        return digest_of([Pair(column, column) for column in columns], *map(self.rows, chosen))
 
     def read_with_ids(self, where: str) -> Iterator[pa.RecordBatch]:
         present = {column.name: column for column in self.table.columns}

@@ -66,6 +66,9 @@ class TableCommit:
         sql, counts, replaced = self.sql, self.sql.counts, self._total("replaced")
         if any(one.row_id != sql.row_id.columns for one in self.staging.change_sets):
             raise OvertakenError("the target's primary key was changed after this run read it")
+        if sql.whole_copy in self.session.table_names(sql.area.schema):  # others' checks saw that, and not staging
+            copy = SqlSource(self.session, sql.area.qualified(sql.whole_copy), self.staging.columns)
+            guards.refuse_altered(self.staging.digest, digest_of(self.staging.compared, copy))
         if counts.removed:
             guards.refuse_shrinking(self.staging, counts.unchanged + counts.updated + counts.removed)
         touched = [sql.is_updated] * bool(counts.updated)
@@ -115,9 +118,13 @@ class TableCommit:
         cause = "A trigger, a rule, a default or a collation can do that"
         return RefusedError("altered", f"the target would {what}. {cause}")
 
-    def record(self) -> None:
-        is_kept = self.staging.undo_seconds and self.rewrite.needs_old_rows
-        self.control.write(self.staging, self.state, self.rewrite.undo_name.name if is_kept else None)
+    def record(self, linked: Sequence[Staging]) -> None:
+        kept = self.rewrite.undo_name.name if self.staging.undo_seconds and self.rewrite.needs_old_rows else None
+        table, key = self.sql.table, set(self.staging.key)
+        is_all_compared = len(self.staging.compared) == len(table.columns) and (not key or key == set(table.key))
+        left = self.sql.whole_rows(kept, table.columns) if kept and not is_all_compared else None
+        group = {one.destination.table: one.state.run_id or "" for one in linked}
+        self.control.write(self.staging, self.state, undo_table=kept, whole_rows=left, linked=group)
 
     def drop_undo_table(self) -> None:
         with suppress(TieoutError):  # it expires too
@@ -146,7 +153,9 @@ def commit(session: Session, tables: Sequence[TableCommit]) -> None:
         _attempt(session, tables)
     except RefusedError as refusal:
         culprit = next(one.rewrite for one in tables if one.staging.state.run_id == refusal.run_id)
-        if refusal.guard != "constraint" or culprit.references or culprit.reinserts or not culprit.sql.counts.updated:
+        # An update can fail where an insert does not: swapped unique values, an identity, a trigger that stamps it.
+        is_by_update = refusal.guard in ("constraint", "altered") and culprit.sql.counts.updated
+        if not is_by_update or culprit.references or culprit.reinserts:
             raise
         if culprit.sql.table.hides_columns:  # a row that is put back would lose them
             raise
@@ -204,12 +213,16 @@ def _apply(session: Session, tables: Sequence[TableCommit]) -> None:
             step()
     for table in tables:
         session.after_publishing(table.sql.table)
-    if (others := session.rewritten_rows(own) - rewritten) and not any("cascade" in t.staging.allow for t in tables):
+    others = session.rewritten_rows(own) - rewritten
+    for sql in (table.sql for table in tables):  # a whole table is verified, so more writes to it hide nothing
+        planned = sql.counts.updated + sql.counts.removed
+        others[sql.target] = 0 if sql.covered == ["1 = 1"] else others[sql.target] - planned
+    if +others and not any("cascade" in table.staging.allow for table in tables):
         ((name, rows),) = others.most_common(1)
         raise cascade(f"delete or change {rows:,} row(s) of {name}, through a foreign key or a trigger")
     for table in tables:
         table.verify()
-        table.record()
+        table.record([one.staging for one in tables] if len(tables) > 1 else ())
 
 
 def _overlaps(mine: Staging, other: Staging) -> bool:

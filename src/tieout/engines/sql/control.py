@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import msgspec
 
@@ -41,7 +42,7 @@ class Control:
     def lock(self) -> None:
         self.session.execute(f"UPDATE {self._table(NAME)} SET generation = generation WHERE {self._mine}")
 
-    def write(self, staging: Staging, before: TargetState, undo_table: str | None = None) -> None:
+    def write(self, staging: Staging, before: TargetState, **for_undo: Any) -> None:
         """Takes the next generation, under the lock. An undo brings all the watermarks, and any other run its own."""
         session, generation, now = self.session, before.generation + 1, time.time()
         watermarks = ({} if staging.undoes else before.watermarks) | staging.state.watermarks
@@ -49,7 +50,7 @@ class Control:
         run_id, marks = map(session.literal, (staging.state.run_id or "", json.dumps(watermarks)))
         logged = replace(staging, destination=replace(staging.destination, connection="", file=None))
         entry = msgspec.json.encode(
-            Publication(generation, logged, before.watermarks, now + staging.undo_seconds, undo_table)
+            Publication(generation, logged, before.watermarks, now + staging.undo_seconds, **for_undo)
         )
         row = f"{session.literal(self.target)}, {generation}, {int(now + max(staging.undo_seconds, KEEP_SECONDS))}"
         session.execute(

@@ -14,7 +14,7 @@ from tieout.engines.sql.loading import StagingArea
 from tieout.engines.sql.session import STAGED, Table, TableName
 from tieout.engines.sql.source import SqlSource
 from tieout.errors import ConfigError, RefusedError
-from tieout.model.staging import KEEP, Publication, Staging, row_id_names
+from tieout.model.staging import KEEP, Digest, Publication, Staging, row_id_names
 from tieout.types.column import Column
 
 
@@ -51,8 +51,9 @@ class ExistingTable:
         self.area.drop(set(names).__contains__)
 
     def materialized(self, staging: Staging) -> str:
-        session, name = self.session, TableName(self.area.schema, f"{staging.tables[0].name[:-6]}000000")
-        table, rows = session.qualified(name), ChangeSetSql(self.area, self.table, staging).as_published()
+        session, sql = self.session, ChangeSetSql(self.area, self.table, staging)
+        name = TableName(self.area.schema, sql.whole_copy)
+        table, rows = session.qualified(name), sql.as_published()
         session.execute(
             f"DROP TABLE IF EXISTS {table}", session.create(name, staging.columns, verb=session.create_staging)
         )
@@ -88,6 +89,15 @@ class ExistingTable:
             generation = found[0].staging.undoes - 1
         return found[0] if found else None
 
+    def whole_rows(self, last: Publication, columns: Sequence[Column]) -> Digest:
+        return ChangeSetSql(self.area, self.table, last.staging).whole_rows(last.undo_table or "", columns)
+
+    def unrestored(self, last: Publication, staged: str, columns: Sequence[Column]) -> int:
+        if not (names := ", ".join(self.session.quote(column.name) for column in columns if column.loose)):
+            return 0
+        old = f"SELECT {names} FROM {self.area.qualified(last.undo_table or '')} WHERE {CHANGE} = 'removed'"
+        return self.session.count(f"({old} EXCEPT SELECT {names} FROM {self.area.qualified(staged)}) lost")
+
     def log(self, undo: Staging) -> None:
         with self._logging(undo):
             pass
@@ -100,6 +110,8 @@ class ExistingTable:
             is_same = [column.name for column in self.table.columns] == [column.name for column in made.columns]
             if not is_same or digest_of(made.compared, rows) != made.digest:
                 raise RefusedError("changed", f"the table has changed since run {made.state.run_id} created it")
+            if children := [one.table for one in session.references(self.table) if one.table != self.table.name]:
+                raise RefusedError("changed", f"a foreign key of {children[0]} has come to refer to the table")
             session.execute(f"DROP TABLE {rows.relation}")
 
     @contextmanager

@@ -255,7 +255,7 @@ class Session(ABC):
         return "1 = 1"
 
     def rewritten_rows(self, own: Sequence[Table]) -> Counter[str]:
-        """By table, how many rows outside `own` this session has updated or deleted, where the engine tells."""
+        """By table, the rows that this session updated or deleted, if the engine tells. Children count for `own`."""
         return Counter()
 
     def make_private(self, table: TableName) -> None:  # noqa: B027
