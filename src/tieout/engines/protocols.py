@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import pyarrow as pa
 
 from tieout.config.pipeline import Guard
-from tieout.model.selection import Figure, Filter, Profile, Selection, Unseen
+from tieout.model.selection import Figure, Filter, Profile, RangeDigest, Selection, Unseen
 from tieout.model.staging import Destination, Digest, Publication, StagedTable, Staging, TargetState
 from tieout.types.column import Column
 
@@ -40,6 +40,22 @@ class Source(Protocol):
     def profile(self, figures: Sequence[Figure]) -> Profile: ...
 
     def read(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]: ...
+
+
+class RangeDigests(Protocol):
+    """A table whose server can hash ranges of its key. Any two servers give the same digest only for equal rows."""
+
+    @property
+    def most_rows(self) -> int:
+        """A range of more has no digest."""
+
+    @property
+    def is_filtered(self) -> bool: ...
+
+    def cuts(self, after: str | None, step: int, count: int) -> list[str]:
+        """Every `step`th value of the key's first column beyond `after`, in order, and `count` of them at most."""
+
+    def digests(self, ranges: Sequence[Filter], figures: Sequence[Figure] = ()) -> list[RangeDigest]: ...
 
 
 class ChangeSetTarget(Protocol):
@@ -174,6 +190,10 @@ class Engine(Protocol):
 
     def slice_end(self, table: Source, column: Column, start: str | None, rows: int) -> str | None:
         """The value of `column` that comes about `rows` rows after `start`. None if the table ends first."""
+        return None
+
+    def range_digests(self, table: Source, names: Sequence[str], key: Sequence[str]) -> RangeDigests | None:
+        """Digests of these columns, with rows in the order of `key`."""
         return None
 
     def reads_from(self, selection: Selection, target: Target) -> str | None:

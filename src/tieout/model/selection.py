@@ -93,3 +93,11 @@ class Figure(NamedTuple):
 
 ROW_COUNT = Figure("count")
 Profile: TypeAlias = dict[Figure, str | None]
+
+
+class RangeDigest(NamedTuple):
+    """What a server says of the rows in one key range."""
+
+    rows: int
+    digest: str | None  # None if there are no rows, or it may not cover them all
+    figures: Profile

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
+from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,7 +19,7 @@ from tieout.types.cells import Cells
 from tieout.types.column import AMOUNTS, MOMENTS, Kind, Pair, Side
 from tieout.types.equality import canonical
 from tieout.types.tolerance import SEVERITY
-from tieout.types.values import number, plain
+from tieout.types.values import EXACT, number, plain
 from tieout.types.zones import to_utc, to_wall_clock
 
 GROUPS_KEPT = 20
@@ -71,6 +72,38 @@ def ask(comparison: Comparison, side: Side, table: Source, figures: list[Figure]
         )
         found |= aggregator.add_all(map(scan.add, table.read(scan.reads))).profile()
     return found
+
+
+def can_be_added(given: Profile) -> bool:
+    """Whether an engine's earliest and latest are also those of the rows' text."""
+    ends = (text for figure, text in given.items() if figure.function in ("min", "max"))
+    return all(_SORTS_AS_TEXT.fullmatch(text or "0000-") for text in ends)
+
+
+def of_ranges(comparison: Comparison, side: Side, figures: Sequence[Figure], given: Sequence[Profile]) -> Profile:
+    """The total of what an engine gave for each of some ranges."""
+    pairs, found = {pair.name: pair for pair in comparison.pairs}, {}
+    for figure in figures:
+        texts = [one[figure] for one in given]
+        if figure.column and figure.function in ("min", "max"):
+            texts = canonical(pairs[figure.column], side)(pa.array(texts, pa.string())).to_pylist()
+        found[figure] = _total(figure, texts)
+    return found
+
+
+def added(profiles: Sequence[Profile]) -> Profile:
+    """The figures of sets of rows that share no row."""
+    figures = dict.fromkeys(figure for profile in profiles for figure in profile)
+    return {figure: _total(figure, [profile.get(figure) for profile in profiles]) for figure in figures}
+
+
+def _total(figure: Figure, given: Sequence[str | None]) -> str | None:
+    texts = [text for text in given if text is not None]
+    if figure.function == "count":
+        return str(sum(map(int, texts)))
+    if figure.function == "sum":
+        return plain(reduce(EXACT.add, map(Decimal, texts))) if texts else None
+    return (min if figure.function == "min" else max)(texts, default=None)
 
 
 def checks(comparison: Comparison, source: Profile, target: Profile) -> Iterator[Check]:

@@ -30,6 +30,7 @@ class Reading:
     scan: Scan
     given: Profile = field(default_factory=dict)
     aggregated: Profile = field(default_factory=dict)
+    settled: Profile = field(default_factory=dict)  # of more rows, which digests proved equal, and were not read
 
     @classmethod
     def of(cls, comparison: Comparison, side: Side, table: Source, pairs: Iterable[str] | None = None) -> "Reading":
@@ -95,6 +96,8 @@ def measure(
     comparison = source.comparison
     same_rows = source.scan.digest == target.scan.digest and bool(source.scan.names)
     before, after = source.profile(target.aggregated if same_rows else None), target.profile()
+    if source.settled:
+        before, after = figures.added([before, source.settled]), figures.added([after, target.settled])
     row_count, *others = figures.checks(comparison, before, after)
     checks = [*comparison.schema, row_count, _duplicates(source, target, same_rows, needs_unique_key), *others]
     checks += clock_changes.checks(comparison, source.scan)
@@ -108,7 +111,8 @@ def measure(
         checks += grouped
         covered.append(groups)
     if comparison.settings.rows:
-        found = compare_rows(comparison, source.scan, target.scan, before, export)
+        settled = int(source.settled.get(ROW_COUNT) or 0)
+        found = compare_rows(comparison, source.scan, target.scan, before, export, settled)
         paired = f"paired by {', '.join(comparison.key)}" if comparison.key else "as a multiset, with no key"
         covered.append(f"every value of {counted(len(comparison.pairs), 'column')}, {paired}")
     else:

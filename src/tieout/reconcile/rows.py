@@ -49,9 +49,10 @@ class _Findings:
 
 
 def compare_rows(
-    comparison: Comparison, source: Scan, target: Scan, profile: Profile, export: Export | None
+    comparison: Comparison, source: Scan, target: Scan, profile: Profile, export: Export | None, settled: int
 ) -> StageResult:
-    rows = Rows(source.digest.rows, target.digest.rows, 0, 0, 0)
+    """Each side has `settled` more rows, which are known to be equal."""
+    rows = Rows(source.digest.rows + settled, target.digest.rows + settled, 0, 0, 0)
     if source.digest == target.digest:
         return StageResult(
             rows=rows, checks=[_check(comparison, rows, 0)], diff_files=_exported(comparison, (), rows, export)

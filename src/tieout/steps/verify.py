@@ -19,6 +19,7 @@ from tieout.reconcile.measure import Reading, columns_to_read, measure
 from tieout.steps import lag
 from tieout.steps.reading import read_side
 from tieout.steps.scope import target_filter
+from tieout.steps.sieve import sieve, unsettled
 from tieout.steps.threads import Stop, together
 from tieout.types.column import Kind, match
 
@@ -59,6 +60,13 @@ def verify(job: TableJob, reading: Engine, other: Engine, stack: ExitStack) -> S
     rows, target = narrowed(source.rows, cutoff), narrowed(whole, scope + own)
     names = None if pipeline.lag else columns_to_read(comparison, rows, target)
     before, after = Reading.of(comparison, "source", rows, names), Reading.of(comparison, "target", target, names)
+    if settings.rows and (
+        sieved := sieve(job, comparison, comparison.pairs, (reading, rows), (other, target), whole.estimate)
+    ):
+        before, after = (
+            replace(one, table=unsettled(sieved, one.side, one.table), settled=sieved.figures[one.side])
+            for one in (before, after)
+        )
     together(
         stop := Stop(),
         lambda: read_side(job, before, "Reading the source", stop),

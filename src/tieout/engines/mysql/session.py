@@ -14,7 +14,9 @@ from tieout.config.address import Address
 from tieout.config.pipeline import Guard
 from tieout.engines.batches import fetched
 from tieout.engines.mysql import rows, types
+from tieout.engines.mysql.digests import MySqlDigests
 from tieout.engines.mysql.wire import Wire
+from tieout.engines.sql.digest_dialect import RANGE_BYTES
 from tieout.engines.sql.session import STAGED, Answer, Reference, RowId, Session, Table, TableName, lock_seconds
 from tieout.error_codes import mysql_kind
 from tieout.errors import ConfigError, ErrorKind, RejectedError, TieoutError, TransientError, error_of_kind
@@ -43,6 +45,7 @@ class MySqlSession(Session):
     ddl_commits = True
     indexes_staging = True
     checks_each_row = True
+    digest_dialect = MySqlDigests()
 
     def __init__(self, address: Address, write: bool) -> None:
         super().__init__(address)
@@ -53,6 +56,7 @@ class MySqlSession(Session):
             "time_zone = '+00:00'",
             "sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'",
             "sql_select_limit = 18446744073709551615, sql_safe_updates = 0, sql_auto_is_null = 0",
+            f"group_concat_max_len = {RANGE_BYTES}",
             "explicit_defaults_for_timestamp = 1",
             "net_write_timeout = 86400, wait_timeout = 86400",  # a snapshot waits while the other side works
             f"lock_wait_timeout = {lock_seconds()}, innodb_lock_wait_timeout = {lock_seconds()}",

@@ -13,6 +13,7 @@ from tieout.config.address import Address
 from tieout.config.pipeline import Guard
 from tieout.engines.postgres import sequences, types, visibility
 from tieout.engines.postgres.copy import copy_in, copy_out
+from tieout.engines.postgres.digests import PostgresDigests
 from tieout.engines.sql.session import (
     CONNECT_SECONDS,
     Answer,
@@ -101,6 +102,9 @@ class PostgresSession(Session):
             self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **self._options)
         settings = _SETTINGS | {"lock_timeout": f"{lock_seconds()}s"}
         self._socket = SocketHandle(self._connection.fileno())
+        server = self._connection.info
+        if server.server_version >= 110000 and server.parameter_status("server_encoding") == "UTF8":
+            self.digest_dialect = PostgresDigests()
         self.execute("SELECT " + ", ".join(f"set_config('{name}', '{to}', false)" for name, to in settings.items()))
         with suppress(TieoutError):  # ends the statement of a client that is gone; not before 14, nor on Windows
             self.execute("SET client_connection_check_interval = '1s'")

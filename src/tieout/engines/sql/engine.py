@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from tieout.config.pipeline import Guard
 from tieout.engines.protocols import Engine, ForeignKey, Source, Target
 from tieout.engines.sql import bounds, linked
+from tieout.engines.sql.range_digests import SqlRangeDigests
 from tieout.engines.sql.session import Session, Table, TableName
 from tieout.engines.sql.source import SqlSource
 from tieout.engines.sql.staging_names import PREFIX
@@ -68,6 +69,9 @@ class SqlEngine(Engine):
     def slice_end(self, table: Source, column: Column, start: str | None, rows: int) -> str | None:
         assert isinstance(table, SqlSource)
         return bounds.slice_end(table, column, start, rows)
+
+    def range_digests(self, table: Source, names: Sequence[str], key: Sequence[str]) -> SqlRangeDigests | None:
+        return SqlRangeDigests.of(table, names, key) if isinstance(table, SqlSource) else None
 
     def reads_from(self, selection: Selection, target: Target) -> str | None:
         if not (isinstance(target, SqlTarget) and target.identity and target.session.engine == self.session.engine):

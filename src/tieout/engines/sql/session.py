@@ -14,6 +14,7 @@ import pyarrow as pa
 from tieout.config.address import Address
 from tieout.config.pipeline import Guard
 from tieout.engines.sql import staging_names
+from tieout.engines.sql.digest_dialect import DigestDialect
 from tieout.engines.sql.timeouts import Watchdog
 from tieout.engines.sql.timeouts import lock_seconds as lock_seconds
 from tieout.errors import ConfigError, ErrorKind, OvertakenError, TieoutError, TransientError
@@ -106,6 +107,7 @@ class Session(ABC):
     indexes_staging: ClassVar[bool] = False  # for engines that would otherwise join row by row
     commits_batches: ClassVar[bool] = False  # for engines whose writer shuts readers out
     checks_each_row: ClassVar[bool] = False  # foreign keys are tested row by row, not when the statement ends
+    digest_dialect: DigestDialect | None = None
     has_snapshot = True  # without one, figures and rows read one after the other may disagree
 
     def __init__(self, address: Address) -> None:

@@ -85,14 +85,18 @@ class SqlSource:
         with self.session.errors():
             return self.session.run(sql)
 
-    def _aggregate(self, figures: Sequence[Figure]) -> Profile:
+    def aggregates(self, figures: Sequence[Figure]) -> tuple[list[Column], list[str]]:
+        """What each figure comes back as, and its expression."""
         results, expressions = [], []
         for index, (function, name) in enumerate(figures):
             column = None if name is None else self._column(name)
             is_number = column is None or function in ("count", "sum")
             results.append(Column(str(index), Kind.DECIMAL) if is_number or not column else column)
             expressions.append(self.session.aggregate(function, column))
-        (row,) = self.stream(results, expressions)
+        return results, expressions
+
+    def _aggregate(self, figures: Sequence[Figure]) -> Profile:
+        (row,) = self.stream(*self.aggregates(figures))
         return {figure: cells[0].as_py() for figure, cells in zip(figures, row.columns, strict=True)}
 
     def stream(self, columns: Sequence[Column], expressions: Sequence[str]) -> Iterator[pa.RecordBatch]:

@@ -1,0 +1,85 @@
+"""Asking a server for digests of key ranges, and for their figures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from tieout.engines.sql.digest_dialect import RANGE_BYTES, DigestDialect, line_width
+from tieout.engines.sql.source import SqlSource, condition
+from tieout.model.selection import ROW_COUNT, Figure, Filter, RangeDigest
+from tieout.types.column import Column, Kind, require
+
+_MOST_ROWS = 8_000
+_RANGES_PER_QUERY = 64
+_QUERY_BYTES = 500_000
+
+
+@dataclass(frozen=True)
+class SqlRangeDigests:
+    table: SqlSource
+    dialect: DigestDialect
+    columns: tuple[Column, ...]
+    key: tuple[Column, ...]
+
+    @classmethod
+    def of(cls, table: SqlSource, names: Sequence[str], key: Sequence[str]) -> "SqlRangeDigests | None":
+        """None unless the table's primary key starts with the first of `key`, so that a range costs no full scan."""
+        dialect = table.session.digest_dialect
+        if not (dialect and table.repeatable and key and table.key[:1] == tuple(key[:1])):
+            return None
+        columns, keys = (tuple(require(table.columns, name, "key") for name in some) for some in (names, key))
+        can_digest = dialect.can_order(keys[0]) and all(map(dialect.can_spell, columns))
+        return cls(table, dialect, columns, keys) if can_digest else None
+
+    @property
+    def most_rows(self) -> int:
+        return min(_MOST_ROWS, RANGE_BYTES // line_width(self.columns))
+
+    @property
+    def is_filtered(self) -> bool:
+        return bool(self.table.conditions)
+
+    def cuts(self, after: str | None, step: int, count: int) -> list[str]:
+        session, first = self.table.session, self.key[0]
+        name = session.quote(first.name)
+        start = "1 = 1" if after is None else f"{name} > {session.value(first, after)}"
+        query = self.dialect.cuts(self.table.as_table, name, start, step, count)
+        found = SqlSource(session, f"({query}) AS cuts", (Column("place", Kind.INTEGER), replace(first, name="cut")))
+        rows = [row for batch in found.read(["place", "cut"]) for row in batch.to_pylist()]
+        return [row["cut"] for row in sorted(rows, key=lambda row: int(row["place"]))]
+
+    def digests(self, ranges: Sequence[Filter], figures: Sequence[Figure] = ()) -> list[RangeDigest]:
+        session, table = self.table.session, self.table
+        parts: list[str] = []
+        for column in self.columns:
+            name = session.quote(column.name)
+            parts += [*["','"] * bool(parts), *self.dialect.fields(column, name, session.as_text(column, name))]
+        never_null = {Figure("count", column.name) for column in table.columns if not column.nullable}
+        asked = list(dict.fromkeys([ROW_COUNT, *(figure for figure in figures if figure not in never_null)]))
+        results, expressions = table.aggregates(asked)
+        listed = ", ".join([self.dialect.digest(parts), *map(session.as_text, results, expressions)])
+        results = [Column("place", Kind.INTEGER), Column("digest", Kind.TEXT), *results]
+        at_once, found = max(1, min(_RANGES_PER_QUERY, _QUERY_BYTES // len(listed))), []
+        for start in range(0, len(ranges), at_once):
+            for digest, *values in self._answers(listed, results, ranges[start : start + at_once]):
+                given = dict(zip(asked, values, strict=True))
+                rows = int(given[ROW_COUNT] or 0)
+                profile = {figure: given[ROW_COUNT if figure in never_null else figure] for figure in figures}
+                found.append(RangeDigest(rows, digest if rows <= self.most_rows else None, profile))
+        return found
+
+    def _answers(self, listed: str, results: Sequence[Column], ranges: Sequence[Filter]) -> list[list[str | None]]:
+        """For each range, its digest and its figures. If the server cut anything short, none has a digest."""
+        session, table = self.table.session, self.table
+        key, queries = ", ".join(session.quote(column.name) for column in self.key), []
+        for place, bounds in enumerate(ranges):
+            where = " AND ".join([*table.conditions, condition(session, table.columns, bounds)])
+            rows = self.dialect.in_key_order(table.relation, where, key, self.most_rows + 1)
+            queries.append(f"SELECT {place}, {listed} FROM {rows}")
+        with session.errors():
+            batches = list(session.stream(" UNION ALL ".join(queries), results))
+        was_cut = self.dialect.was_cut and int(session.execute(self.dialect.was_cut)[0][0])
+        answers = (
+            row for batch in batches for row in zip(*(cells.to_pylist() for cells in batch.columns), strict=True)
+        )
+        by_place = {int(place): [None if was_cut else digest, *values] for place, digest, *values in answers}
+        return [by_place[place] for place in range(len(ranges))]
