@@ -49,9 +49,6 @@ class RangeDigests(Protocol):
     def most_rows(self) -> int:
         """A range of more has no digest."""
 
-    @property
-    def is_filtered(self) -> bool: ...
-
     def cuts(self, after: str | None, step: int, count: int) -> list[str]:
         """Every `step`th value of the key's first column beyond `after`, in order, and `count` of them at most."""
 
@@ -75,6 +72,13 @@ class ChangeSetTarget(Protocol):
         `keys` is a table of keys, which limits the rows to those and perhaps a few that look alike. `absent_from`
         is one whose rows are left out.
         """
+
+    def in_scope(self, staging: Staging) -> Source: ...
+
+    def range_digests(self, table: Source, names: Sequence[str], key: Sequence[str]) -> RangeDigests | None: ...
+
+    def load_ranges(self, staging: Staging, equal: Sequence[tuple[Filter, str]]) -> str:
+        """A change set's table of key ranges that are settled, and their digests."""
 
     def load_table(self, staging: Staging, columns: Sequence[Column], batches: Iterable[pa.RecordBatch]) -> str:
         """A change set's table of keys or of removals."""

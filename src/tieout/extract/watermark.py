@@ -3,13 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from datetime import datetime
+from itertools import chain
 from typing import Self
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.errors import ConfigError
 from tieout.extract import windows
 from tieout.model.job import TableJob, short_hash
+from tieout.model.selection import Figure
 from tieout.reconcile.aggregator import decimals
 from tieout.reconcile.measure import Reading
 from tieout.types.cells import Cells, matching
@@ -53,7 +56,8 @@ class Bookmark:
             return self
         if not column:
             raise ConfigError(f"incremental: '{incremental.column}' must be copied, and not ignored.")
-        batches = (batch[column.name] for batch in source.scan.rows)
+        unread = pa.array([source.settled.get(Figure("max", column.name))], pa.string())
+        batches = chain([unread], (batch[column.name] for batch in source.scan.rows))
         if column.kind is Kind.INTEGER:
             highest, ceiling = (pc.max(decimals(cells)).as_py() for cells in batches), None
         else:

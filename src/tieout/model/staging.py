@@ -43,6 +43,17 @@ class Changes:
 
 
 @dataclass(frozen=True)
+class Settled:
+    """Rows in scope that the servers' digests proved equal. They were never read, so no checksum has their hashes."""
+
+    table: str  # of their key ranges, each with its digest
+    rows: int
+    columns: tuple[str, ...]
+    key: tuple[str, ...]
+    where: str | None = None  # limits the rows of each range
+
+
+@dataclass(frozen=True)
 class ChangeSet:
     """How to bring an existing table up to date. Its staging table has the rows to write, each with the id of the
     row that it updates, or none."""
@@ -57,6 +68,7 @@ class ChangeSet:
     has_twins: bool = False  # some row to remove has the same id as a row that stays
     displaces: bool = False  # it updates rows that it found by key, outside its window
     mark: str | None = None  # the engine's own note of when the target was read, where it has one
+    settled: Settled | None = None  # these rows are no part of `expected`
 
 
 @dataclass(frozen=True)
@@ -64,14 +76,15 @@ class StagedTable:
     """A staging table or folder. A table that is split has one for each key range."""
 
     name: str
-    digest: Digest  # of the rows that were compared
+    digest: Digest  # of the rows that were compared, of which the settled ones are only counted
     seal: str | None = None  # the engine's own proof that the table is untouched, where it has one
     change_set: ChangeSet | None = None
 
     @property
     def names(self) -> list[str]:
         more = (self.change_set.removals, self.change_set.keys) if self.change_set else ()
-        return [self.name, *filter(None, more)]
+        settled = self.change_set.settled if self.change_set else None
+        return [self.name, *filter(None, more), *([settled.table] if settled else [])]
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 
 from tieout.engines.protocols import Source
+from tieout.engines.ranges import InRanges
 from tieout.model.check import Check
 from tieout.model.job import Export
 from tieout.model.record import StageResult
@@ -47,9 +48,9 @@ class Reading:
         return bool(self.table.key) and is_held and {column.name for column in key} >= set(self.table.key)
 
     def ask_engine(self) -> None:
-        self.given = figures.ask(
-            self.comparison, self.side, self.table, figures.for_the_engine(self.comparison, self.side, self.table)
-        )
+        parts = self.table.parts if isinstance(self.table, InRanges) else [self.table]
+        asked = figures.for_the_engine(self.comparison, self.side, parts[0])
+        self.given = figures.added([figures.ask(self.comparison, self.side, part, asked) for part in parts])
 
     def passing(
         self, batches: Iterable[pa.RecordBatch], step: str, progress: Progress, total: int | None

@@ -83,8 +83,13 @@ def _resumed(job: Job, tables: list[TableJob], history: "History") -> tuple[str 
 
 
 def _still_stands(table: TableJob, record: RunRecord) -> bool:
-    """The settings are as they were, and the target's rows have the checksum of those that were published."""
+    """The settings are as they were, and the target's rows have the checksum of those that were published.
+
+    Rows that digests settled have no checksum. Such a table is compared again, which costs less than reading it.
+    """
     if record.settings_hash != table.settings_hash or not record.staging:
+        return False
+    if any(one.settled for one in record.staging.change_sets):
         return False
     with suppress(TieoutError), closing(connect(table.target_address)) as engine:
         rows = narrowed(engine.source(replace(table.target, where=record.where)), record.scope)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from tieout.engines.batches import converted
-from tieout.engines.protocols import ChangeSetTarget
+from tieout.engines.protocols import ChangeSetTarget, Source
 from tieout.extract.source import extract, has_same_bounds, in_the_target, range_in_the_target
 from tieout.model.selection import Filter
 from tieout.model.staging import Changes, Staging, row_id_names
@@ -16,9 +16,12 @@ from tieout.reconcile.change_set import Collected, Diff, Hashes, Mask, diff, has
 from tieout.reconcile.measure import Reading
 from tieout.reconcile.multiset_diff import repeats
 from tieout.reconcile.scan import Scan, picked
+from tieout.reconcile.sieve import Sieved
+from tieout.steps.change_sieve import sieve_changes
 from tieout.steps.layout import Transfer
 from tieout.steps.reading import counting, paced
 from tieout.steps.scope import TargetFilter, named_columns, refuse_removing_unseen_rows
+from tieout.steps.sieve import unsettled, unsettled_filters
 from tieout.steps.threads import Stop, together
 from tieout.types.column import Kind, Pair
 
@@ -32,13 +35,13 @@ class Found:
     diff: Diff
     removed: Mask
     outside: Mask  # rows that a merge's keys found, and that are not its own
+    settled: int = 0  # more rows, which digests proved equal
 
     @property
     def counts(self) -> Changes:
         written, updated = (int(np.count_nonzero(mask)) for mask in (self.diff.to_write, self.diff.updated))
-        return Changes(
-            written - updated, updated, int(np.count_nonzero(self.removed)), len(self.diff.to_write) - written
-        )
+        unchanged = len(self.diff.to_write) - written + self.settled
+        return Changes(written - updated, updated, int(np.count_nonzero(self.removed)), unchanged)
 
 
 @dataclass
@@ -49,6 +52,7 @@ class ChangeFinder:
     table: ChangeSetTarget
     stack: ExitStack
     read_only: bool = False
+    may_sieve: bool = True
     tables: list[str] = field(default_factory=list)  # that it has loaded
     keys: str | None = None
     deleted: int | None = None  # at the source, as far as the sweep saw
@@ -63,6 +67,7 @@ class ChangeFinder:
         self.wanted = Collected(self.pairs, "source", [pair.name for pair in transfer.copied])
         self.current = Collected(self.pairs, "target", row_id_names(self.table.row_id))
         self.mark, self.in_scope = self.table.mark(), 0
+        self.sieved: Sieved | None = None
 
     def find(self) -> Found:
         """Stops if it would remove rows that the source was never asked for."""
@@ -73,11 +78,12 @@ class ChangeFinder:
         return found
 
     def _find(self) -> Found:
-        job, rows, stop = self.transfer.job, self.transfer.source.rows, Stop()
+        self.sieved = sieve_changes(self.transfer, self.table, self.pairs) if self.may_sieve else None
+        job, rows, stop = self.transfer.job, self.source_rows, Stop()
         source = counting(job, paced(job, rows.read(self.wanted.names)), "Reading the source", rows.estimate)
         target: Iterable[pa.RecordBatch] = ()
         if self.staging.mode == "replace":
-            target = counting(job, self.table.rows(self.with_range), "Reading the target", rows.estimate)
+            target = counting(job, self._unsettled(self.with_range), "Reading the target", rows.estimate)
         together(
             stop,
             lambda: self.wanted.add_all(stop.until_set(source)),
@@ -97,6 +103,21 @@ class ChangeFinder:
         return self.against(self.wanted) if self._add_moved_rows(found) else found
 
     @property
+    def source_rows(self) -> Source:
+        """Those that no digest has settled."""
+        rows = self.transfer.source.rows
+        return unsettled(self.sieved, "source", rows) if self.sieved else rows
+
+    @property
+    def settled_rows(self) -> int:
+        return self.sieved.rows if self.sieved else 0
+
+    def _unsettled(self, staging: Staging, absent_from: str | None = None) -> Iterator[pa.RecordBatch]:
+        parts = [(one,) for one in unsettled_filters(self.sieved, "target")] if self.sieved else [()]
+        for bounds in parts:
+            yield from self.table.rows(replace(staging, scope=staging.scope + bounds), absent_from=absent_from)
+
+    @property
     def with_range(self) -> Staging:
         """The scope of a replace, which for a table that is split is one key range's."""
         job = self.transfer.job
@@ -110,8 +131,8 @@ class ChangeFinder:
         found = diff(wanted, self.current, self.staging.key_pairs)
         left, is_in_scope = found.stale & ~found.updated, np.arange(len(self.current)) < self.in_scope
         if self.staging.mode == "replace":
-            return Found(found, left & is_in_scope, np.zeros_like(left))
-        return Found(found, left & ~is_in_scope, left & is_in_scope)
+            return Found(found, left & is_in_scope, np.zeros_like(left), self.settled_rows)
+        return Found(found, left & ~is_in_scope, left & is_in_scope, self.settled_rows)
 
     def repeated_in_target(self, found: Found) -> int:
         """Rows that would share a key with a row of this merge."""
@@ -179,20 +200,20 @@ class ChangeFinder:
     def _only_in_window(self) -> Hashes:
         """The window's keys that the source has nowhere else. A landing table, with no other rows, shows none."""
         own, transfer = self._sorted_keys(self.wanted.scan.rows), self.transfer
-        table = transfer.source.table
+        table, in_window = transfer.source.table, len(own) + self.settled_rows
         first = next((column for column in table.columns if table.key[:1] == (column.name,)), None)
         is_promised = transfer.source.rows.key and set(transfer.source.rows.key) <= {
             p.name for p in self.staging.key_pairs
         }
         can_ask = is_promised and first and first.has_plain_order
-        if first and can_ask and transfer.reading.slice_end(table, first, None, len(own)) is not None:
+        if first and can_ask and transfer.reading.slice_end(table, first, None, in_window) is not None:
             return own
         seen, total = np.zeros(len(own), np.int64), 0
         for hashed in self._source_values(self.staging.key_pairs):
             places = np.searchsorted(own, hashed) % len(own)
             np.add.at(seen, places[own[places] == hashed], 1)
             total += len(hashed)
-        return own[seen == 1] if total > len(own) else own[:0]
+        return own[seen == 1] if total > in_window else own[:0]
 
     def _add_deleted_rows(self) -> None:
         """Counts the rows of the swept slice that the source no longer has, and has them removed on request."""
@@ -211,7 +232,7 @@ class ChangeFinder:
             transfer.comparison, self.staging.columns, [*filter(None, [sweep.bounds])]
         )
         swept = replace(self.staging, scope=bounds, where=transfer.filter.where)
-        suspects = self._collected(self.table.rows(swept, absent_from=self.keys))
+        suspects = self._collected(self._unsettled(swept, absent_from=self.keys))
         gone = np.setdiff1d(self._sorted_keys(suspects.scan.rows), self._sorted_keys(self.wanted.scan.rows))
         first = transfer.comparison.pair(sweep.bounds.column) if sweep.bounds else None
         if len(gone) and first and (given.values or not first.both(frozenset({Kind.INTEGER}))):

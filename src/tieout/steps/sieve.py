@@ -1,12 +1,13 @@
 """Walking two tables by key range, so that rows which the servers show to be equal need not be fetched."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
+from typing import TypeAlias
 
-from tieout.engines.protocols import Engine, RangeDigests, Source
+from tieout.engines.protocols import RangeDigests, Source
 from tieout.engines.ranges import InRanges, as_filters, between, joined
 from tieout.extract.reshape import Reshaped
 from tieout.extract.source import count_rows
@@ -20,6 +21,8 @@ from tieout.reconcile.scan import Scan
 from tieout.reconcile.sieve import Sieved, are_equal, can_share_bounds, has_safe_spelling, is_plain_bound
 from tieout.steps.threads import Stop, together
 from tieout.types.column import Kind, Pair, Side
+
+AskServer: TypeAlias = Callable[[Source, Sequence[str], Sequence[str]], RangeDigests | None]
 
 NARROW_ROWS = 250  # what one differing row costs to fetch
 NARROW_PER_WIDE = 16
@@ -53,11 +56,14 @@ def sieve(
     job: TableJob,
     comparison: Comparison,
     pairs: Sequence[Pair],
-    source: tuple[Engine, Source],
-    target: tuple[Engine, Source],
+    source: tuple[AskServer, Source],
+    target: tuple[AskServer, Source],
     target_rows: int | None,
 ) -> Sieved | None:
-    """None where digests settle nothing, and every row is to be read. `target_rows` guesses at the unfiltered table."""
+    """None where digests settle nothing, and every row is to be read.
+
+    `target_rows` is a guess at the whole table's, for a target with a filter that may not follow its key.
+    """
     settings, key = comparison.settings, [comparison.pair(name) for name in comparison.key]
     if settings.group_by or not key or not can_share_bounds(key[0]) or not all(map(has_safe_spelling, pairs)):
         return None
@@ -71,28 +77,33 @@ def sieve(
     return found
 
 
+def unsettled_filters(found: Sieved, side: Side) -> list[Filter]:
+    name = found.key.on(side).name
+    return as_filters(between((bounds for bounds, _ in found.equal), name), name)
+
+
 def unsettled(found: Sieved, side: Side, rows: Source) -> InRanges:
     """The rows that are still to be read."""
-    name = found.key.on(side).name
-    return InRanges(rows, as_filters(between((bounds for bounds, _ in found.equal), name), name))
+    return InRanges(rows, unsettled_filters(found, side))
 
 
-def _end(comparison: Comparison, pairs: Sequence[Pair], side: Side, engine: Engine, rows: Source) -> _End | None:
+def _end(comparison: Comparison, pairs: Sequence[Pair], side: Side, ask: AskServer, rows: Source) -> _End | None:
     if not Reading.of(comparison, side, rows, ()).has_unique_key:  # counting duplicates takes every key
         return None
     table, names = rows, {pair.name: pair.on(side).name for pair in pairs}
     while isinstance(table, Reshaped):
         if table.rules or table.constants:
             return None
-        table, names = table.inner, {name: table.origins[own].name for name, own in names.items()}
-    server = engine.range_digests(table, list(names.values()), [names[name] for name in comparison.key])
+        names = {name: table.origins[own].name for name, own in names.items()}
+        table = table.inner
+    server = ask(table, list(names.values()), [names[name] for name in comparison.key])
     asked = figures.for_the_engine(comparison, side, rows)
     return _End(side, rows, server, names, asked) if server and len(asked) <= _MOST_FIGURES else None
 
 
 def _is_sparse(target: _End, key: Pair, whole: int | None) -> bool:
     """A filter that passes few rows, far apart in the key, is better served by its own index."""
-    if not (whole and target.server.is_filtered):
+    if not whole:
         return False
     ends = [Figure(end, key.target.name) for end in ("min", "max") if key.target.kind is Kind.INTEGER]
     rows, *bounds = (int(text or 0) for text in target.rows.profile([ROW_COUNT, *ends]).values())

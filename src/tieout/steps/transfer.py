@@ -15,11 +15,12 @@ from tieout.model import wording
 from tieout.model.check import Check
 from tieout.model.job import TableJob
 from tieout.model.record import StageResult, Sweep, now
-from tieout.model.staging import Changes, StagedTable, Staging
+from tieout.model.staging import Changes, Digest, StagedTable, Staging
 from tieout.reconcile.change_set import Collected
 from tieout.reconcile.measure import Reading, measure
 from tieout.reconcile.scan import picked
 from tieout.steps import storable
+from tieout.steps.change_sieve import has_key_in_settled_range, load_settled
 from tieout.steps.change_tables import with_change_set
 from tieout.steps.changes import ChangeFinder, Found
 from tieout.steps.layout import Transfer, lay_out
@@ -80,7 +81,9 @@ def _stage_changes(finder: ChangeFinder) -> tuple[StageResult, Reading]:
     """For an existing table: only the rows that differ are staged."""
     transfer, table, found = finder.transfer, finder.table, finder.find()
     job, comparison, target, staging = transfer.job, transfer.comparison, transfer.target, finder.staging
-    before = Reading(comparison, "source", transfer.source.rows, finder.wanted.scan.narrowed(comparison.pairs))
+    sieved, read = finder.sieved, finder.wanted.scan.narrowed(comparison.pairs)
+    settled = sieved.figures if sieved else {"source": {}, "target": {}}
+    before = Reading(comparison, "source", finder.source_rows, read, settled=settled["source"])
     staged = _load(finder, found, _spelled_for_target(transfer, found.diff.writes))
     stored, after_scan, to_write = table.read_table(staged.name, staging.columns), before.scan, found.diff.to_write
     read_back, stop = [], Stop()
@@ -95,13 +98,19 @@ def _stage_changes(finder: ChangeFinder) -> tuple[StageResult, Reading]:
             table.drop_tables([staged.name])
             staged = _load(finder, again, again.diff.writes)
         found, to_write, after_scan = again, again.diff.to_write, as_stored.scan.narrowed(comparison.pairs)
+    if sieved and has_key_in_settled_range(table, sieved, [staged.name, *filter(None, [finder.keys])]):
+        table.drop_tables(finder.tables)
+        return _stage_changes(ChangeFinder(transfer, table, finder.stack, may_sieve=False, tables=finder.tables))
     staged = with_change_set(table, staging, staged, finder.current, found, after_scan.digest_where(to_write))
     finder.tables += staged.names
     assert staged.change_set
     displaces = found.diff.updated[0 if staging.window else finder.in_scope :].any()
     change_set = replace(staged.change_set, keys=finder.keys, mark=finder.mark, displaces=bool(displaces))
+    if sieved:
+        change_set = replace(change_set, settled=load_settled(transfer, table, sieved, finder.pairs, finder.tables))
+        staged = replace(staged, digest=staged.digest + Digest(sieved.rows))
     staging = replace(staging, tables=(replace(staged, change_set=change_set),))
-    after = Reading(comparison, "target", target.staged(staging), after_scan)
+    after = Reading(comparison, "target", target.staged(staging), after_scan, settled=settled["target"])
     after.aggregated = after.profile()
     measured = measure(before, after, staging.mode == "merge", job.export)
     checks = [*measured.checks, *_against_the_target(finder, table, found, staging)]

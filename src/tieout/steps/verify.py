@@ -60,9 +60,8 @@ def verify(job: TableJob, reading: Engine, other: Engine, stack: ExitStack) -> S
     rows, target = narrowed(source.rows, cutoff), narrowed(whole, scope + own)
     names = None if pipeline.lag else columns_to_read(comparison, rows, target)
     before, after = Reading.of(comparison, "source", rows, names), Reading.of(comparison, "target", target, names)
-    if settings.rows and (
-        sieved := sieve(job, comparison, comparison.pairs, (reading, rows), (other, target), whole.estimate)
-    ):
+    ends, size = ((reading.range_digests, rows), (other.range_digests, target)), whole.estimate
+    if settings.rows and (sieved := sieve(job, comparison, comparison.pairs, *ends, size if where or scope else None)):
         before, after = (
             replace(one, table=unsettled(sieved, one.side, one.table), settled=sieved.figures[one.side])
             for one in (before, after)

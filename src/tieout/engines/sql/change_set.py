@@ -10,6 +10,7 @@ from tieout.engines.batches import text_batch
 from tieout.engines.checksums import digest_of
 from tieout.engines.sql.loading import StagingArea
 from tieout.engines.sql.session import STAGED, RowId, Session, Table
+from tieout.engines.sql.settled import SettledRanges
 from tieout.engines.sql.source import SqlSource, condition
 from tieout.model.staging import KEEP, Changes, Digest, Staging, row_id_names
 from tieout.types.column import Column, Pair
@@ -100,8 +101,34 @@ class ChangeSetSql:
 
     @cached_property
     def covered(self) -> list[str]:
-        """The scope, and for a merge only its keys."""
+        """The scope, and for a merge only its keys and its settled ranges."""
+        if not (self.settled and self.staging.mode == "merge"):
+            return self._by_keys
+        rows = self.in_scope(self.settled.settled.where)
+        return self._by_keys + [" AND ".join(rows.within(one).conditions) for one in self.settled.inside]
+
+    @property
+    def _by_keys(self) -> list[str]:
         return self.scope([one.keys for one in self.staging.change_sets if one.keys])
+
+    @cached_property
+    def settled(self) -> SettledRanges | None:
+        """A table that is split has none."""
+        found = (one.settled for one in self.staging.change_sets if one.settled)
+        return next((SettledRanges.read(self.area, one) for one in found), None)
+
+    def in_scope(self, where: str | None) -> SqlSource:
+        (test,) = replace(self, staging=replace(self.staging, where=where)).scope()
+        whole = SqlSource(self.session, self.target, self.table.columns, self.table.key, estimate=self.table.estimate)
+        return replace(whole, conditions=(test,)) if where or self.staging.scope else whole
+
+    def unsettled(self, rows: SqlSource | None = None) -> list[SqlSource]:
+        """Of these rows, or else of the covered ones, those that were compared by their checksum."""
+        tables = [rows] if rows else list(map(self.rows, self._by_keys))
+        return [table.within(one) for table in tables for one in self.settled.outside] if self.settled else tables
+
+    def has_settled_rows_unchanged(self) -> bool:
+        return not self.settled or self.settled.are_unchanged(self.in_scope(self.settled.settled.where))
 
     def same_id(self, owner: str = STAGED) -> str:
         ids = zip(self.row_id.expressions, self.id_names, strict=True)

@@ -14,7 +14,7 @@ from tieout.engines.sql.rewrite import Rewrite, cascade
 from tieout.engines.sql.session import STAGED, Session
 from tieout.engines.sql.source import SqlSource
 from tieout.errors import OvertakenError, RefusedError, TieoutError
-from tieout.model.staging import KEEP, Digest, Staging, TargetState
+from tieout.model.staging import KEEP, Digest, Settled, Staging, TargetState
 
 _CHANGED = "rows that this run covers were changed in the target after it read them"
 
@@ -89,13 +89,14 @@ class TableCommit:
             self._total("written"),
             self.staging.compared,
         )
-        if self._recent and not self.staging.where:  # a row that nobody has written since it was read is still equal
-            older = self._count_older(sql.covered)
+        is_filtered = self.staging.where or any(one.where for one in self._settled)
+        if self._recent and not is_filtered:  # a row that nobody has written since it was read is still equal
+            older = self._count_older(sql.covered) - sum(one.rows for one in self._settled)
             left = self.session.count(f"{sql.target} WHERE {sql.is_removed}") if sql.counts.removed else 0
             newer = [sql.rows(f"{one} AND {self._recent}") for one in sql.covered]
             if not left and older == expected.rows - written.rows and digest_of(compared, *newer) == written:
                 return
-        if digest_of(compared, *map(sql.rows, sql.covered)) != expected:
+        if digest_of(compared, *sql.unsettled()) != expected or not sql.has_settled_rows_unchanged():
             raise _UnexpectedRowsError(self, column_digests(compared, *map(sql.rows, sql.covered)))
 
     def explain(self, found: list[Digest]) -> TieoutError:
@@ -103,7 +104,8 @@ class TableCommit:
         self._refuse_altered_staging()
         compared, sql = self.staging.compared, self.before
         as_staged = sql.as_published()
-        if digest_of(compared, as_staged) != self.staging.digest:
+        read = digest_of(compared, *sql.unsettled(as_staged)) + Digest(sum(one.rows for one in self._settled))
+        if read != self.staging.digest or not sql.has_settled_rows_unchanged():
             return OvertakenError(_CHANGED)
         # A merge's keys may also find rows that are not its own.
         others = (
@@ -135,6 +137,10 @@ class TableCommit:
         """True of the rows that were written since the target was read, where the engine can tell."""
         marks = [one.mark for one in self.staging.change_sets if one.mark]
         return self.session.written_since(self.sql.target, min(marks, key=int)) if marks else None
+
+    @property
+    def _settled(self) -> list[Settled]:
+        return [one.settled for one in self.staging.change_sets if one.settled]
 
     def _count_older(self, conditions: Sequence[str]) -> int:
         return sum(self.session.count(f"{self.sql.target} WHERE {one} AND NOT {self._recent}") for one in conditions)

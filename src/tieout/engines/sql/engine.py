@@ -71,7 +71,7 @@ class SqlEngine(Engine):
         return bounds.slice_end(table, column, start, rows)
 
     def range_digests(self, table: Source, names: Sequence[str], key: Sequence[str]) -> SqlRangeDigests | None:
-        return SqlRangeDigests.of(table, names, key) if isinstance(table, SqlSource) else None
+        return SqlRangeDigests.of(table, names, key)
 
     def reads_from(self, selection: Selection, target: Target) -> str | None:
         if not (isinstance(target, SqlTarget) and target.identity and target.session.engine == self.session.engine):

@@ -8,12 +8,16 @@ import pyarrow as pa
 
 from tieout.engines import guards
 from tieout.engines.checksums import digest_of
+from tieout.engines.protocols import Source
 from tieout.engines.sql.change_set import CHANGE, ChangeSetSql
 from tieout.engines.sql.control import Control
 from tieout.engines.sql.loading import StagingArea
+from tieout.engines.sql.range_digests import SqlRangeDigests
 from tieout.engines.sql.session import STAGED, Table, TableName
+from tieout.engines.sql.settled import load_ranges
 from tieout.engines.sql.source import SqlSource
 from tieout.errors import ConfigError, RefusedError
+from tieout.model.selection import Filter
 from tieout.model.staging import KEEP, Digest, Publication, Staging, row_id_names
 from tieout.types.column import Column
 
@@ -33,6 +37,15 @@ class ExistingTable:
         sql = ChangeSetSql(self.area, self.table, staging)
         for where in sql.scope([keys] if keys else (), outside):
             yield from sql.read_with_ids(f"{where} AND {sql.lacks_key_in(absent_from)}" if absent_from else where)
+
+    def in_scope(self, staging: Staging) -> SqlSource:
+        return ChangeSetSql(self.area, self.table, staging).in_scope(staging.where)
+
+    def range_digests(self, table: Source, names: Sequence[str], key: Sequence[str]) -> SqlRangeDigests | None:
+        return SqlRangeDigests.of(table, names, key)
+
+    def load_ranges(self, staging: Staging, equal: Sequence[tuple[Filter, str]]) -> str:
+        return load_ranges(self.area, staging, equal)
 
     def load_table(self, staging: Staging, columns: Sequence[Column], batches: Iterable[pa.RecordBatch]) -> str:
         index = [column.name for column in columns if column.name != KEEP]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from tieout.engines.protocols import Source
 from tieout.engines.sql.digest_dialect import RANGE_BYTES, DigestDialect, line_width
 from tieout.engines.sql.source import SqlSource, condition
 from tieout.model.selection import ROW_COUNT, Figure, Filter, RangeDigest
@@ -21,10 +22,11 @@ class SqlRangeDigests:
     key: tuple[Column, ...]
 
     @classmethod
-    def of(cls, table: SqlSource, names: Sequence[str], key: Sequence[str]) -> "SqlRangeDigests | None":
+    def of(cls, table: Source, names: Sequence[str], key: Sequence[str]) -> "SqlRangeDigests | None":
         """None unless the table's primary key starts with the first of `key`, so that a range costs no full scan."""
-        dialect = table.session.digest_dialect
-        if not (dialect and table.repeatable and key and table.key[:1] == tuple(key[:1])):
+        if not (isinstance(table, SqlSource) and (dialect := table.session.digest_dialect)):
+            return None
+        if not (table.repeatable and key and table.key[:1] == tuple(key[:1])):
             return None
         columns, keys = (tuple(require(table.columns, name, "key") for name in some) for some in (names, key))
         can_digest = dialect.can_order(keys[0]) and all(map(dialect.can_spell, columns))
@@ -33,10 +35,6 @@ class SqlRangeDigests:
     @property
     def most_rows(self) -> int:
         return min(_MOST_ROWS, RANGE_BYTES // line_width(self.columns))
-
-    @property
-    def is_filtered(self) -> bool:
-        return bool(self.table.conditions)
 
     def cuts(self, after: str | None, step: int, count: int) -> list[str]:
         session, first = self.table.session, self.key[0]

@@ -1,0 +1,54 @@
+"""The sieve ahead of a change set: over the scope of a replace, or the slice that a merge sweeps."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tieout.engines.protocols import ChangeSetTarget
+from tieout.extract.source import count_rows, in_the_target
+from tieout.model.staging import Settled
+from tieout.reconcile.sieve import Sieved
+from tieout.steps.layout import Transfer
+from tieout.steps.sieve import sieve, unsettled
+from tieout.types.column import Kind, Pair, find
+
+
+def sieve_changes(transfer: Transfer, table: ChangeSetTarget, pairs: Sequence[Pair]) -> Sieved | None:
+    """`pairs` are all that is written, so that an ignored column which differs is still brought up to date."""
+    job, comparison, staging, sweep = transfer.job, transfer.comparison, transfer.staging, transfer.source.sweep
+    if job.range or staging.added or {pair.name for pair in staging.key_pairs} != set(comparison.key):
+        return None
+    if staging.mode == "merge" and not _can_sieve_the_sweep(transfer):
+        return None
+    rows = table.in_scope(replace(staging, where=transfer.filter.where))
+    size = rows.estimate if transfer.filter.where or staging.scope else None
+    for bounds in in_the_target(comparison, staging.columns, [sweep.bounds] if sweep and sweep.bounds else []):
+        rows = rows.within(bounds)
+    source = (transfer.reading.range_digests, transfer.source.rows)
+    return sieve(job, comparison, pairs, source, (table.range_digests, rows), size)
+
+
+def _can_sieve_the_sweep(transfer: Transfer) -> bool:
+    """Its slice must be a range of the key. And the next watermark must be known without the settled rows."""
+    comparison, sweep, pipeline = transfer.comparison, transfer.source.sweep, transfer.job.pipeline
+    if not (sweep and pipeline.incremental) or (sweep.bounds and sweep.bounds.column != comparison.key[0]):
+        return False
+    columns, name = [pair.source for pair in comparison.pairs], pipeline.incremental.column
+    cursor = find(columns, pipeline.renamed(name)) or find(columns, name)
+    # The highest keys are always read, and a date's latest is one of the figures.
+    return not cursor or cursor.name in (comparison.key[0], *(pair.name for pair in comparison.moments))
+
+
+def has_key_in_settled_range(table: ChangeSetTarget, sieved: Sieved, staged: Sequence[str]) -> bool:
+    """Where the two servers sort a key differently, a row to write can land in a range that must stay as it is."""
+    if sieved.key.target.kind is Kind.INTEGER:
+        return False
+    tables = (table.read_table(name, [sieved.key.target]) for name in staged)
+    return any(count_rows(rows) != sum(map(count_rows, unsettled(sieved, "target", rows).parts)) for rows in tables)
+
+
+def load_settled(
+    transfer: Transfer, table: ChangeSetTarget, sieved: Sieved, pairs: Sequence[Pair], loaded: list[str]
+) -> Settled:
+    loaded.append(table.load_ranges(transfer.staging, sieved.equal))
+    key = tuple(transfer.comparison.pair(name).target.name for name in transfer.comparison.key)
+    return Settled(loaded[-1], sieved.rows, tuple(pair.target.name for pair in pairs), key, transfer.filter.where)

@@ -1,0 +1,136 @@
+"""A replace or a sweep that digests have mostly settled publishes what reading every row would, and proves as much."""
+
+import random
+
+import pytest
+from support.projects import failed
+from support.runs import checked, publish
+from support.sieving import in_small_ranges, insert
+
+import tieout
+from tieout.errors import OvertakenError
+from tieout.extract.source import count_rows
+from tieout.model.staging import Changes
+from tieout.steps.stage import checked_rows
+
+every_target = pytest.mark.parametrize("engine", ["postgres", "mysql", "mysql_second"])
+TABLE = "create table t(id int primary key, n int, day date)"
+ROWS = [(key, key % 2, "2024-05-01") for key in range(100)]
+
+
+@pytest.fixture
+def settled(monkeypatch):
+    return in_small_ranges(monkeypatch)
+
+
+def both(database, engine, rows=ROWS):
+    return [insert(database(name, TABLE), "t", rows) for name in ("postgres", engine)]
+
+
+def rows_of(side):
+    return sorted(side.rows("select * from t"))
+
+
+@every_target
+@pytest.mark.parametrize("kind", ["int", "varchar(9)"])
+def test_a_replace_counts_writes_and_undoes_exactly_what_differs(database, settled, engine, kind):
+    chance, other = random.Random(engine + kind), "mysql" if engine == "postgres" else "postgres"
+    source, target = database(other), database(engine)
+
+    def some_key():
+        number = chance.randrange(1000)
+        return number if kind == "int" else f"{number:03}{'aB'[number % 7 == 0]}"
+
+    for where in (None, "part = 0", None):
+        old = {some_key(): (chance.choice([0, 0, 0, 1]), chance.choice(["a", "", None])) for _ in range(120)}
+        gone, changed = chance.sample(list(old), 2)
+        new = {some_key(): (0, "new")} | old | {changed: (old[changed][0], "changed")}
+        del new[gone]
+        for side, rows in ((source, new), (target, old)):
+            side.sql(f"drop table if exists t; create table t(k {kind} primary key, part int, word varchar(9))")
+            insert(side, "t", [(key, *row) for key, row in rows.items()])
+        before = rows_of(target)
+        record = tieout.copy(source.url, "t", target.url, "t", where=where)
+        assert record.published and record.ties_out and settled.pop() > 50
+        was, now = ({key: row for key, row in rows.items() if not (where and row[0])} for rows in (old, new))
+        same = len(was.items() & now.items())
+        shared = len(was.keys() & now.keys())
+        assert record.changes == Changes(len(now) - shared, shared - same, len(was) - shared, same)
+        assert (record.rows.source, record.rows.target) == (len(now), len(now))
+        outside = {key: row for key, row in old.items() if key not in was}
+        assert rows_of(target) == sorted((key, *row) for key, row in (outside | now).items())
+        assert tieout.undo(target.url, "t").undoes and rows_of(target) == before
+    assert not target.staging_tables()
+
+
+@every_target
+@pytest.mark.parametrize("settings", [{}, {"incremental": {"column": "day"}}], ids=["replace", "sweep"])
+def test_a_settled_row_that_changes_before_publishing_stops_it(folder, database, settled, engine, settings):
+    source, target = both(database, engine, ROWS[:60] + ROWS[61:])
+    source.sql("update t set n = 7 where id = 20")
+    folder.pipeline(source, target, **settings)
+    for change in ("update t set n = 9 where id = 50", "delete from t where id = 70", "insert into t values (60, 0, null)"):  # fmt: skip
+        run = checked(folder)
+        assert settled.pop() > 70
+        target.sql(change)
+        with pytest.raises(OvertakenError):
+            publish(run)
+        assert target.rows("select n from t where id = 20") == [(0,)]
+    run = checked(folder)
+    target.sql("update t set n = n where id = 80")  # written again, and still equal
+    assert publish(run).published
+
+
+def test_a_trigger_that_alters_a_settled_row_rolls_publishing_back(database, settled):
+    source, target = both(database, "postgres")
+    source.sql("update t set n = 7 where id = 20")
+    target.sql(
+        """create function meddle() returns trigger language plpgsql as $$ begin update t set n = 9 where id = 50; return new; end $$;
+        create trigger meddle after update on t for each row when (new.id = 20) execute function meddle()"""
+    )
+    assert failed(tieout.copy(source.url, "t", target.url, "t")) == {("guard", "altered")}
+    assert settled.pop() > 70 and target.rows("select sum(n) from t") == [(50,)]
+
+
+def test_a_new_row_that_the_target_sorts_among_settled_ones_is_published(database, settled):
+    """MySQL puts 'A030x' beside 'a030', and PostgreSQL's C collation before every other key."""
+    table, rows = "create table t(k varchar(9) primary key)", [(f"a{number:03}",) for number in range(60)]
+    source, target = (insert(database(engine, table), "t", rows) for engine in ("postgres", "mysql"))
+    source.sql("insert into t values ('A030x')")
+    record = tieout.copy(source.url, "t", target.url, "t")
+    assert settled.pop() > 50
+    assert record.published and record.changes == Changes(added=1, unchanged=60)
+
+
+def test_an_ignored_column_is_still_written_and_few_removals_are_no_shrinking(database, settled):
+    source, target = both(database, "postgres", [(key, 0, None) for key in range(300)])
+    source.sql("update t set n = 7 where id = 20; delete from t where id between 200 and 240")
+    record = tieout.copy(source.url, "t", target.url, "t", ignore=["n"])
+    assert record.published and record.changes == Changes(updated=1, removed=41, unchanged=258)
+    assert settled.pop() > 150 and rows_of(source) == rows_of(target)
+
+
+@pytest.mark.parametrize("engine", ["postgres", "mysql"])
+def test_a_sweep_repairs_its_slice_and_checks_see_its_settled_rows(folder, database, settled, engine):
+    source, target = both(database, engine)
+    for side in (source, target):
+        side.sql("update t set day = '2024-06-01' where id = 50")
+    incremental = {"column": "day", "lookback": "0s", "sweep": 60, "remove_deleted": True}
+    folder.pipeline(source, target, incremental=incremental)
+    assert folder.run().changes == Changes(unchanged=100) and settled.pop() > 90
+    assert "2024-06-01" in target.rows("select watermarks from _tieout_control")[0][0]
+    source.sql("update t set n = 7 where id in (20, 80); delete from t where id = 30; insert into t values (200, 0, '2024-07-01')")  # fmt: skip
+    run = checked(folder)
+    assert settled.pop() > 40
+    with checked_rows(run.job, run.record) as rows:
+        assert count_rows(rows) == run.record.rows.source == 61
+    assert publish(run).changes == Changes(added=1, updated=1, removed=1, unchanged=59)
+    assert folder.run().changes.updated == 1 and rows_of(source) == rows_of(target)
+
+
+def test_a_row_that_moved_into_a_window_of_settled_rows_is_updated(folder, database, settled):
+    source, target = both(database, "postgres", [*ROWS, (500, 0, "2024-04-01")])
+    target.sql("update t set day = '2024-04-30' where id = 50")
+    folder.pipeline(source, target, window={"column": "day"})
+    assert folder.run(date="2024-05-01").changes == Changes(updated=1, unchanged=99)
+    assert settled.pop() > 80 and rows_of(source) == rows_of(target)
