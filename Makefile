@@ -24,7 +24,7 @@ cluster: $(INSTALLED)
 	PYTHONPATH=tests $(BIN)/python -m soak.cluster
 
 bench: $(INSTALLED)
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks $(JOBS)
 
 requirements: $(INSTALLED)
 	$(BIN)/pip install --quiet uv

@@ -1,14 +1,10 @@
-"""TPC-H orders from MariaDB to PostgreSQL, beside the best other tools."""
+"""TPC-H orders from MariaDB to PostgreSQL, beside other well-known tools."""
 
 import json
 import shutil
-from pathlib import Path
-from urllib.parse import urlsplit
 
-from benchmarks.bench import TIEOUT, Bench, Task, Timing, heading, row, tool
-
-ROWS, KEY = 1_500_000, "o_orderkey"
-PEERS = Path(__file__).with_name("peers")
+from benchmarks.bench import KEY, PEERS, ROWS, TIEOUT, Bench, Task, Timing, heading, row, tool
+from benchmarks.targets import reladiff
 
 
 def run(bench: Bench) -> None:
@@ -16,16 +12,11 @@ def run(bench: Bench) -> None:
     heading("Job", "Tieout", "Peer", "Peer's time", "Ratio")
     _copy(bench)
     _compare(bench)
-    _figures(bench)
 
 
 def _line(job: str, ours: Timing, peers: dict[str, Timing]) -> None:
     for name, timing in peers.items():
         row(job, ours, name, timing, f"{timing.seconds / ours.seconds:.1f}x")
-
-
-def _holds_all(bench: Bench, table: str) -> bool:
-    return bool(bench.postgres.rows(f"select count(*) from {table}") == [(ROWS,)])
 
 
 def _copy(bench: Bench) -> None:
@@ -37,7 +28,7 @@ def _copy(bench: Bench) -> None:
         tasks[f"{name}, unverified"] = Task(
             [tool("dlt"), PEERS / "dlt_copy.py", source, "orders", target, *tuning],
             before=lambda: bench.postgres.sql("drop schema if exists dlt_copy cascade"),
-            proof=lambda _: _holds_all(bench, "dlt_copy.orders"),
+            proof=lambda _: bench.holds_all("dlt_copy.orders"),
         )
     if shutil.which("pgloader"):
         (bench.folder / "orders.load").write_text(
@@ -47,22 +38,16 @@ def _copy(bench: Bench) -> None:
         tasks["pgloader, unverified"] = Task(
             ["pgloader", "--quiet", "orders.load"],
             before=lambda: bench.postgres.sql(f"drop schema if exists {schema} cascade"),
-            proof=lambda _: _holds_all(bench, f"{schema}.orders"),
+            proof=lambda _: bench.holds_all(f"{schema}.orders"),
         )
     ours, *others = bench.time(*tasks.values())
     bench.postgres.sql(f"alter database {target.rpartition('/')[2]} reset search_path")  # pgloader sets it
     bench.settle()
     peers = dict(zip(list(tasks)[1:], others, strict=True))
-    (checking,) = bench.time(_reladiff(bench, "orders", 0))
+    (checking,) = bench.time(reladiff([source, "orders", target, "orders"]))
     for name in ("dlt", "dlt tuned"):
-        dlt = peers[f"{name}, unverified"]
-        peers[f"{name}, then reladiff"] = Timing(dlt.seconds + checking.seconds, max(dlt.megabytes, checking.megabytes))
+        peers[f"{name}, then reladiff"] = peers[f"{name}, unverified"] + checking
     _line("`copy`, every value verified", ours, peers)
-
-
-def _reladiff(bench: Bench, table: str, differing: int) -> Task:
-    command = [tool("reladiff", "reladiff"), bench.mysql.url, "orders", bench.postgres.url, table]
-    return Task([*command, "-k", KEY, "-c", "%", "-j", "2", "--json"], proof=lambda out: out.count('["+"') == differing)
 
 
 def _compare(bench: Bench) -> None:
@@ -74,65 +59,15 @@ def _compare(bench: Bench) -> None:
         )
         bench.settle()
         ends = [bench.mysql.url, "orders", bench.postgres.url, "other"]
-        ours, *others = bench.time(
+        ours, theirs = bench.time(
             Task(
                 [TIEOUT, "compare", *ends, "--json"],
                 status=bool(differing),
                 proof=lambda out, differing=differing: json.loads(out)["rows"]["changed"] == differing,
             ),
-            _reladiff(bench, "other", differing),
             Task(
                 [tool("datacompy"), PEERS / "datacompy_compare.py", *ends, KEY],
                 proof=lambda out, differing=differing: int(out) == differing,
             ),
         )
-        _line(f"`compare`, {job}", ours, dict(zip(("reladiff", "datacompy"), others, strict=True)))
-
-
-def _figures(bench: Bench) -> None:
-    bench.mysql.sql(  # the validator needs the zone by its name
-        "insert into mysql.time_zone values (1, 'N'); insert into mysql.time_zone_name values ('UTC', 1);"
-        "insert into mysql.time_zone_transition_type values (1, 0, 0, 0, 'UTC')"
-    )
-    validator, home = tool("validator", "data-validation"), {"PSO_DV_CONN_HOME": str(bench.folder / "validator")}
-    for name, kind, database in (("source", "MySQL", bench.mysql), ("target", "Postgres", bench.postgres)):
-        url = urlsplit(database.url)
-        place = ["--host", url.hostname, "--port", url.port, "--user", url.username, "--database", url.path[1:]]
-        bench.time(
-            Task([validator, "connections", "add", "-c", name, kind, *place, "--password", ""], environment=home),
-            repeats=1,
-        )
-    tables = f"{bench.mysql.url.rpartition('/')[2]}.orders=public.orders"
-    asked = [
-        "--count",
-        "*",
-        "--sum",
-        "o_custkey,o_totalprice,o_shippriority",
-        "--min",
-        "o_orderdate",
-        "--max",
-        "o_orderdate",
-    ]
-    ours, theirs = bench.time(
-        Task([TIEOUT, "compare", bench.mysql.url, "orders", bench.postgres.url, "orders", "--no-rows"]),
-        Task(
-            [
-                validator,
-                "validate",
-                "column",
-                "-sc",
-                "source",
-                "-tc",
-                "target",
-                "-tbls",
-                tables,
-                *asked,
-                "-wit",
-                "-fmt",
-                "csv",
-            ],
-            proof=lambda out: "success" in out and "fail" not in out,
-            environment=home,
-        ),
-    )
-    _line("The five figures alone", ours, {"Google's data validator": theirs})
+        _line(f"`compare`, {job}", ours, {"datacompy": theirs})

@@ -7,10 +7,12 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 from statistics import median
 from typing import Any
+
+from benchmarks.slow_link import SlowLink
 
 ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT / "tests"))
@@ -19,7 +21,11 @@ from support import databases, servers  # noqa: E402
 TIEOUT = str(Path(sys.executable).with_name("tieout"))
 REPEATS = int(os.environ.get("BENCH_REPEATS", "3"))
 CACHE = Path(os.environ.get("BENCH_CACHE", ROOT / ".tieout/bench"))
+SCALE = float(os.environ.get("BENCH_SCALE", "1"))
+ROWS, KEY = round(1_500_000 * SCALE), "o_orderkey"
+PEERS = Path(__file__).with_name("peers")
 TOOLS = {
+    "apitap": ["apitap==0.63.0"],
     "reladiff": ["reladiff[mysql,postgresql]==0.6.0"],
     "datacompy": ["datacompy==1.1.0", "polars", "connectorx", "pyarrow"],
     "dlt": ["dlt[postgres,sql_database]==1.31.0", "connectorx", "pyarrow", "pymysql"],
@@ -42,7 +48,7 @@ def tool(name: str, program: str = "python") -> str:
 
 @dataclass(frozen=True)
 class Task:
-    command: Sequence[Any]
+    command: Sequence[Any] | Callable[[], object]  # a process, or a statement that one would send
     status: int = 0
     before: Callable[[], object] = lambda: None
     proof: Callable[[str], bool] = lambda output: True  # that the work was really done
@@ -52,10 +58,17 @@ class Task:
 @dataclass(frozen=True)
 class Timing:
     seconds: float
-    megabytes: float
+    megabytes: float  # the client's peak memory
+    sent: float = 0  # MB over the slow link, both ways
+    wal: float = 0  # MB
+
+    def __add__(self, after: "Timing") -> "Timing":
+        memory = max(self.megabytes, after.megabytes)
+        return Timing(self.seconds + after.seconds, memory, self.sent + after.sent, self.wal + after.wal)
 
     def __str__(self) -> str:
-        return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
+        more = [f"{self.sent:,.1f} MB sent"] * bool(self.sent) + [f"{self.wal:,.1f} MB of WAL"] * (self.wal >= 0.05)
+        return ", ".join([f"{self.seconds:.2f} s", f"{self.megabytes:,.0f} MB", *more])
 
 
 @dataclass
@@ -63,6 +76,8 @@ class Bench:
     mysql: Any
     postgres: Any
     folder: Path
+    link: SlowLink
+    slow_urls: tuple[str, str]
 
     @classmethod
     @contextmanager
@@ -74,14 +89,23 @@ class Bench:
             databases.on_server("mysql", mysql) as source,
             databases.on_server("postgres", postgres) as target,
             tempfile.TemporaryDirectory() as folder,
+            SlowLink.opened() as link,
         ):
-            yield cls(source, target, Path(folder))
+            yield cls(source, target, Path(folder), link, (link.to(source.url), link.to(target.url)))
 
     def load_orders(self, table: str = "orders", scale: int = 1) -> None:
         if table in self.mysql.tables():
             return
         with tempfile.TemporaryDirectory() as folder:
-            generate = [tool("data", "tpchgen-cli"), "-s", str(scale), "--tables", "orders", "--output-dir", folder]
+            generate = [
+                tool("data", "tpchgen-cli"),
+                "-s",
+                f"{scale * SCALE:g}",
+                "--tables",
+                "orders",
+                "--output-dir",
+                folder,
+            ]
             subprocess.run(generate, check=True, capture_output=True)
             self.load_file(
                 ORDERS.format(table),
@@ -97,31 +121,44 @@ class Bench:
     def drop(self, table: str) -> Callable[[], object]:
         return lambda: self.postgres.sql(f"drop table if exists {table} cascade")
 
+    def holds_all(self, table: str) -> bool:
+        return bool(self.postgres.rows(f"select count(*) from {table}") == [(ROWS,)])
+
     def settle(self) -> None:
         self.postgres.sql("vacuum analyze").sql("checkpoint")
 
     def time(self, *tasks: Task, repeats: int = REPEATS) -> list[Timing]:
-        """In turn, so that a slow minute falls on all alike. Gives the median time and the highest memory."""
+        """In turn, so that a slow minute falls on all alike. Gives the highest memory, and otherwise medians."""
         rounds = [[self._once(task) for task in tasks] for _ in range(repeats)]
         return [
-            Timing(median(one.seconds for one in runs), max(one.megabytes for one in runs))
-            for runs in zip(*rounds, strict=True)
+            Timing(median(seconds), max(memory), median(sent), median(wal))
+            for seconds, memory, sent, wal in (
+                zip(*map(astuple, runs), strict=True) for runs in zip(*rounds, strict=True)
+            )
         ]
 
     def _once(self, task: Task) -> Timing:
         task.before()
         self.postgres.sql("checkpoint")
+        sent, wal, started = self.link.bytes, self._wal(), time.perf_counter()
+        done = task.command() if callable(task.command) else self._run(task)
+        timing = Timing(time.perf_counter() - started, 0, (self.link.bytes - sent) / 1e6, (self._wal() - wal) / 1e6)
+        if callable(task.command):
+            return timing
+        if done.returncode != task.status or not task.proof(done.stdout):
+            sys.exit(f"{task.command} did not do its work:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+        return replace(timing, megabytes=int((self.folder / "memory").read_text().split()[-1]) / 1024)
+
+    def _wal(self) -> int:
+        return int(self.postgres.rows("select pg_current_wal_insert_lsn() - '0/0'")[0][0])
+
+    def _run(self, task: Task) -> subprocess.CompletedProcess:
         environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
         # GNU time, because a child of this process would inherit its memory's high-water mark.
         command = ["time", "--format=%M", f"--output={self.folder / 'memory'}", *map(str, task.command)]
-        started = time.perf_counter()
-        done = subprocess.run(
+        return subprocess.run(
             command, cwd=self.folder, env=environment | task.environment, capture_output=True, text=True
         )
-        seconds = time.perf_counter() - started
-        if done.returncode != task.status or not task.proof(done.stdout):
-            sys.exit(f"{task.command} did not do its work:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
-        return Timing(seconds, int((self.folder / "memory").read_text().split()[-1]) / 1024)
 
 
 def heading(*names: str) -> None:

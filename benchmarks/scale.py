@@ -1,10 +1,10 @@
 """Ten times the rows should take ten times as long, in the same memory."""
 
-from benchmarks.bench import TIEOUT, Bench, Task, heading, row
+from benchmarks.bench import ROWS, TIEOUT, Bench, Task, heading, row
 
 
 def run(bench: Bench) -> None:
-    heading("Orders", "`copy`", "`compare`, equal", "`compare`, 1% differ")
+    heading("Orders", "`copy`", "`compare`, equal", "`compare`, 1% differ", "Replace, 1% changed")
     for table, scale in (("orders", 1), ("orders_10", 10)):
         bench.load_orders(table, scale)
         ends = [bench.mysql.url, table, bench.postgres.url, table]
@@ -13,5 +13,6 @@ def run(bench: Bench) -> None:
             Task([TIEOUT, "copy", *ends], before=bench.drop(table)),
             Task([TIEOUT, "compare", *ends]),
             Task([TIEOUT, "compare", *ends], 1, lambda change=change: bench.postgres.sql(change).sql("vacuum")),
+            Task([TIEOUT, "copy", *ends]),
         )
-        row(f"{1.5 * scale:g} million", *bench.time(*tasks, repeats=1))
+        row(f"{ROWS * scale / 1e6:g} million", *bench.time(*tasks, repeats=1))
