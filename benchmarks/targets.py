@@ -58,9 +58,9 @@ def reladiff(ends: list[str], differing: int = 0) -> Task:
     return Task(command, proof=lambda out: out.count('["+"') == differing)
 
 
-def _apitap(bench: Bench, is_slow: bool = False, **how: object) -> Task:
+def _apitap(bench: Bench, is_slow: bool = False) -> Task:
     command = [tool("apitap"), PEERS / "apitap_copy.py", *_ends(bench, "moved", is_slow)]
-    return Task(command, proof=lambda _: bench.holds_all("moved"), **how)
+    return Task(command, before=bench.drop("moved"), proof=lambda _: bench.holds_all("moved"))
 
 
 def _key_and_reladiff(bench: Bench) -> list[Task]:
@@ -99,7 +99,7 @@ def first_copy(bench: Bench) -> None:
     copy = Task(
         [TIEOUT, "copy", *_ends(bench, "first")], before=bench.drop("first"), proof=lambda _: bench.holds_all("first")
     )
-    ours, moving, *more = bench.time(copy, _apitap(bench, before=bench.drop("moved")), *_key_and_reladiff(bench))
+    ours, moving, *more = bench.time(copy, _apitap(bench), *_key_and_reladiff(bench))
     _line("First `copy`, verified, with its key", ours, THREE_TOOLS, sum(more, moving), goal=2)
     _line("", ours, "apitap alone, unverified", moving)
 

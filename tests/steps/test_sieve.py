@@ -6,6 +6,7 @@ import uuid
 from dataclasses import replace
 
 import pytest
+from support.planting import planted
 from support.sieving import in_small_ranges, insert
 
 import tieout
@@ -14,7 +15,7 @@ from tieout.engines import connected
 from tieout.engines.mysql import session as mysql_session
 from tieout.engines.mysql.digests import MySqlDigests
 from tieout.model.selection import Filter, Selection
-from tieout.steps import sieve
+from tieout.steps import read_back, sieve
 
 PAIRINGS = [
     ("mysql", "postgres"),
@@ -27,8 +28,8 @@ PAIRINGS = [
 LONG = "é" * 300
 # For each column: its type in PostgreSQL and in MySQL, and values that a careless spelling would take for each other.
 COLUMNS = {
-    "a": ("text", "text", [None, "", " ", ":", "0:", "NULL", r"\N", "a", "A", "a ", "á", "a\u0301", "😀", "😁", "?"]),
-    "b": ("varchar(20)", "varchar(20) collate utf8mb4_bin", [None, "", ",", "\n", "1:a", "a", "ß", "ss"]),
+    "a": ("text", "text", [None, "", " ", ",", "0,", "NULL", r"\N", "a", "A", "a ", "á", "a\u0301", "😀", "😁", "?"]),
+    "b": ("varchar(20)", "varchar(20) collate utf8mb4_bin", [None, "", ",", "\n", "1,a", "a", "ß", "ss"]),
     "latin": ("varchar(9)", "varchar(9) character set latin1", ["é", "Ã©", "€", "\u0081", "e", None]),
     "wide": ("text", "text character set utf16", ["a", "慡", "aa", LONG + "a", LONG + "b", "x" * 400, "x" * 401]),
     "padded": ("char(4)", "char(4)", ["a", " a", "", None]),
@@ -49,7 +50,7 @@ COLUMNS = {
 # Two neighbouring cells, and two others that run together alike.
 SHIFTS = [
     ({"a": "x,", "b": "y"}, {"a": "x", "b": ",y"}),
-    ({"a": "x,1:y", "b": ""}, {"a": "x", "b": "y,0:"}),
+    ({"a": "x,1,y", "b": ""}, {"a": "x", "b": "y,0,"}),
     ({"a": None, "b": "x"}, {"a": "x", "b": None}),
     ({"n": 1, "m": 11}, {"n": 11, "m": 1}),
     ({"n": None, "m": 1}, {"n": 1, "m": None}),
@@ -93,16 +94,16 @@ def test_one_planted_difference_is_found_as_the_stream_finds_it(database, monkey
     assert held_to_the_stream(monkeypatch, filled(source, rows), filled(target, rows)).ties_out
     assert settled.pop() >= 54  # all but the two ends, so the servers do spell every type alike
     for fault in ("cell", "cell", "missing", "extra", "beyond", "moved"):
-        planted, key, name = dict(rows), chance.choice(list(rows)), chance.choice(list(COLUMNS))
+        other, key, name = dict(rows), chance.choice(list(rows)), chance.choice(list(COLUMNS))
         if fault == "cell":
-            planted[key] = rows[key] | {name: chance.choice([v for v in COLUMNS[name][2] if v != rows[key][name]])}
+            other[key] = rows[key] | {name: chance.choice([v for v in COLUMNS[name][2] if v != rows[key][name]])}
         if fault in ("missing", "moved"):
-            del planted[key]
+            del other[key]
         if fault in ("extra", "moved"):
-            planted[next(free for free in range(key, 600) if free not in rows)] = rows[key]
+            other[next(free for free in range(key, 600) if free not in rows)] = rows[key]
         if fault == "beyond":
-            planted[chance.choice([-(2**31), 2**31 - 1])] = rows[key]
-        assert not held_to_the_stream(monkeypatch, source, filled(target, planted)).ties_out, (fault, key, name)
+            other[chance.choice([-(2**31), 2**31 - 1])] = rows[key]
+        assert not held_to_the_stream(monkeypatch, source, filled(target, other)).ties_out, (fault, key, name)
         assert settled.pop() >= 40
 
 
@@ -234,3 +235,36 @@ def test_an_instant_against_a_wall_clock_is_streamed(database, settled):
     source, target = (database("postgres", script.format(kind)) for kind in ("timestamptz", "timestamp"))
     assert tieout.compare(source.url, "t", target.url, "t").ties_out
     assert not settled
+
+
+@pytest.mark.parametrize("engine", ["postgres", "postgres_second"])
+def test_staging_is_read_back_by_digests_unless_it_differs_from_what_was_sent(database, monkeypatch, engine):
+    chance, target, streamed = random.Random(engine), database(engine), []
+    rows = {key: random_row(chance) | {"once": 0.5} for key in range(400)}
+    source, read_side = filled(database("mysql"), rows), read_back.read_side
+    monkeypatch.setattr(read_back, "FEWEST_ROWS", 1)
+    monkeypatch.setattr(read_back, "read_side", lambda *given: streamed.append(read_side(*given)))
+    monkeypatch.setattr("tieout.engines.sql.range_digests._MOST_ROWS", 150)
+    monkeypatch.setattr("tieout.engines.batches.BATCH_ROWS", 100)
+    proved = tieout.copy(source.url, "t", target.url, "t")
+    assert proved.published and not streamed
+    assert tieout.undo(target.url, "t").undoes  # so the checksum on record is that of the stored rows
+    with planted("update {} set id = id where id = 200"):  # moves the row
+        assert tieout.copy(source.url, "t", target.url, "moved").checks == proved.checks and streamed.pop() is None
+    for fault in (
+        "delete from {} where id = 399",
+        "insert into {0} select * from {0} where id = 399",
+        "alter table {} alter a type text using case id when 200 then concat(a, ' ') else a end",
+        "alter table {} alter at type timestamp(0)",
+    ):
+        with planted(fault):
+            assert not tieout.copy(source.url, "t", target.url, "t").published, fault
+
+
+def test_a_row_of_many_columns_has_one_digest_in_both_servers(database, monkeypatch, settled):
+    columns = ", ".join(f"c{place} {'text' if place % 2 else 'int'}" for place in range(130))
+    rows = [(key, *(None if place == key else str(place) for place in range(130))) for key in range(0, 200, 4)]
+    source, target = (insert(database(name, f"create table t(id int primary key, {columns})"), "t", rows) for name in PAIRINGS[0])  # fmt: skip
+    target.sql("update t set c129 = '' where id = 100")
+    assert held_to_the_stream(monkeypatch, source, target).rows.changed == 1
+    assert settled.pop() > 38

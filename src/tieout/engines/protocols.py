@@ -150,6 +150,22 @@ class Target(Protocol):
     def staged(self, staging: Staging) -> Source:
         """The rows in scope, as they would be after publishing."""
 
+    @property
+    def digests_staging(self) -> bool:
+        """Whether to ask `figures_if_stored`, before reading staging back."""
+        return False
+
+    def figures_if_stored(
+        self,
+        staging: Staging,
+        names: Sequence[str],
+        sent: Iterable[pa.RecordBatch],
+        rows: int,
+        figures: Sequence[Figure],
+    ) -> list[Profile] | None:
+        """The figures of each stretch of a table just loaded, if its digests show it to hold the text that was sent."""
+        return None
+
     def collision(self, staging: Staging) -> dict[str, str | None] | None:
         """A value of the target's own key that two staged rows share, by the target's idea of equal."""
 

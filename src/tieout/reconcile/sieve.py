@@ -11,6 +11,7 @@ from datetime import datetime
 from tieout.model.selection import Filter, Profile, RangeDigest
 from tieout.types.column import CLOCKS, Kind, Pair, Side
 
+MOST_FIGURES = 1500  # beside a digest: a select list may be limited to 1,664 entries
 # Within each set, two values that a server spells alike have the same canonical text.
 # An instant is alone in its set: whether it equals a wall-clock time depends on a time zone.
 _ALIKE = (

@@ -18,18 +18,17 @@ from tieout.reconcile.aggregator import Aggregator
 from tieout.reconcile.comparison import Comparison
 from tieout.reconcile.measure import Reading
 from tieout.reconcile.scan import Scan
-from tieout.reconcile.sieve import Sieved, are_equal, can_share_bounds, has_safe_spelling, is_plain_bound
+from tieout.reconcile.sieve import MOST_FIGURES, Sieved, are_equal, can_share_bounds, has_safe_spelling, is_plain_bound
 from tieout.steps.threads import Stop, together
 from tieout.types.column import Kind, Pair, Side
 
 AskServer: TypeAlias = Callable[[Source, Sequence[str], Sequence[str]], RangeDigests | None]
 
-NARROW_ROWS = 250  # what one differing row costs to fetch
+NARROW_ROWS = 160  # what one differing row costs to fetch
 NARROW_PER_WIDE = 16
-_FIRST_ROUND, _LARGEST_ROUND = 2, 64  # wide ranges
+_PROBE, _LARGEST_ROUND = 4, 1024  # narrow ranges
 _ROUND_SECONDS = 2
 _LONGEST_SKIP = 1_000_000  # rows
-_MOST_FIGURES = 1500  # PostgreSQL allows 1,664 entries in a select list
 _SPARSEST = 20  # rows of the key's index, for each one that a filter passes
 
 
@@ -98,7 +97,7 @@ def _end(comparison: Comparison, pairs: Sequence[Pair], side: Side, ask: AskServ
         table = table.inner
     server = ask(table, list(names.values()), [names[name] for name in comparison.key])
     asked = figures.for_the_engine(comparison, side, rows)
-    return _End(side, rows, server, names, asked) if server and len(asked) <= _MOST_FIGURES else None
+    return _End(side, rows, server, names, asked) if server and len(asked) <= MOST_FIGURES else None
 
 
 def _is_sparse(target: _End, key: Pair, whole: int | None) -> bool:
@@ -111,7 +110,10 @@ def _is_sparse(target: _End, key: Pair, whole: int | None) -> bool:
 
 
 class _Walk:
-    """Rounds of wide ranges, cut along the target's key. Keys before the first cut and from the last are fetched."""
+    """Rounds of ranges, cut along the target's key. A wide range that differs is asked for again as narrow ones.
+
+    Keys before the first cut, and from the last, are left to be fetched. So the target's highest key is always read.
+    """
 
     def __init__(self, job: TableJob, comparison: Comparison, key: Pair, ends: tuple[_End, _End]) -> None:
         self._job, self._comparison, self._ends, self._found = job, comparison, ends, Sieved(key)
@@ -119,14 +121,14 @@ class _Walk:
         self._narrow = max(1, min(NARROW_ROWS, room))
         self._per_wide = max(1, min(NARROW_PER_WIDE, room // self._narrow))
         self._started, self._rows_read = time.monotonic(), 0
+        self._tries_wide = False
 
     def to_the_end(self) -> Sieved:
         target, rate = self._ends[1], self._job.pipeline.limits.rows_per_second
-        wide = self._narrow * self._per_wide
-        largest = max(1, min(_LARGEST_ROUND, int(rate // wide))) if rate else _LARGEST_ROUND
-        low, size, skip, passed = None, min(_FIRST_ROUND, largest), 0, 0
+        largest = max(_PROBE, min(_LARGEST_ROUND, int(rate // self._narrow))) if rate else _LARGEST_ROUND
+        low, size, skip, passed = None, _PROBE, 0, 0
         while True:
-            began, count = time.monotonic(), size * self._per_wide + (low is None)
+            began, count = time.monotonic(), size + (low is None)
             cuts = target.server.cuts(low, self._narrow, count)
             bounds = list(dict.fromkeys([*filter(None, [low]), *filter(self._is_plain, cuts)]))
             is_worthwhile = self._round(bounds) if bounds[1:] else False
@@ -137,10 +139,10 @@ class _Walk:
             low = bounds[-1]
             if is_worthwhile:
                 is_slow = time.monotonic() - began > _ROUND_SECONDS
-                size, skip = max(1, size // 2) if is_slow else min(size * 4, largest), 0
+                size, skip = max(_PROBE, size // 2) if is_slow else min(size * 4, largest), 0
                 continue
             # Most rows differ here. A stretch is left to be fetched, and a longer one each time.
-            size, skip = 1, min(skip * 2 or wide * 4, _LONGEST_SKIP)
+            size, skip = _PROBE, min(skip * 2 or self._narrow * _PROBE * 2, _LONGEST_SKIP)
             ahead = list(filter(self._is_plain, target.server.cuts(low, skip, 1)))
             if not ahead:
                 return self._found
@@ -150,16 +152,11 @@ class _Walk:
         """Whether it settled enough rows to be worth its cost."""
         name, step = self._found.key.name, self._per_wide
         groups = [bounds[start : start + step + 1] for start in range(0, len(bounds) - 1, step)]
-        equal = self._equal([Filter(name, group[0], group[-1]) for group in groups])
-        suspects = [
-            [Filter(name, *both) for both in pairwise(group)]
-            for group in groups
-            if group[0] not in equal and len(group) > 2
-        ]
-        # One suspect shows whether narrowing pays, before the others are tried.
-        equal |= (tried := self._equal(suspects[0] if suspects else []))
-        if tried or len(suspects) * 2 <= len(groups):
-            equal |= self._equal([one for suspect in suspects[1:] for one in suspect])
+        equal = self._equal([Filter(name, group[0], group[-1]) for group in groups if self._tries_wide and group[2:]])
+        suspects = [[Filter(name, *both) for both in pairwise(group)] for group in groups if group[0] not in equal]
+        equal |= self._equal([one for suspect in suspects for one in suspect])
+        # Where most wide ranges hold a difference, their rows would be hashed twice.
+        self._tries_wide = sum(any(one.low not in equal for one in suspect) for suspect in suspects) * 2 <= len(groups)
         settled = [equal[low] for low in bounds if low in equal]
         rows = sum(digests[0].rows for _, digests in settled)
         self._found.equal += [(one, digests[0].digest or "") for one, digests in settled]

@@ -24,7 +24,8 @@ from tieout.steps.change_sieve import has_key_in_settled_range, load_settled
 from tieout.steps.change_tables import with_change_set
 from tieout.steps.changes import ChangeFinder, Found
 from tieout.steps.layout import Transfer, lay_out
-from tieout.steps.reading import counting, paced, read_side
+from tieout.steps.read_back import ReadBack
+from tieout.steps.reading import counting, paced
 from tieout.steps.threads import Stop, ahead, together
 
 
@@ -59,12 +60,14 @@ def _stage_whole(transfer: Transfer, loaded: list[str]) -> tuple[StageResult, Re
     """For a new table, and for a target that can only be overwritten."""
     job, rows, target, staging = transfer.job, transfer.source.rows, transfer.target, transfer.staging
     before = Reading.of(transfer.comparison, "source", rows)
-    batches = paced(job, rows.read([pair.name for pair in transfer.copied]))
+    read_back = ReadBack(transfer, before)
+    batches = read_back.noting(paced(job, rows.read([pair.name for pair in transfer.copied])))
     with ahead(converted(transfer.copied, before.passing(batches, "Copying", job.progress, rows.estimate))) as ready:
         staged = target.load(staging, ready)
     loaded.append(staged.name)
-    after, stop = Reading.of(transfer.comparison, "target", target.staged(replace(staging, tables=(staged,)))), Stop()
-    together(stop, before.ask_engine, lambda: read_side(job, after, "Reading back", stop, before.scan.digest.rows))
+    stored, stop = [], Stop()
+    together(stop, before.ask_engine, lambda: stored.append(read_back.read(replace(staging, tables=(staged,)), stop)))
+    (after,) = stored
     found = measure(before, after, staging.mode == "merge", job.export)
     staging = replace(
         staging,

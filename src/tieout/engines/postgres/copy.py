@@ -13,11 +13,14 @@ from tieout.engines.batches import BATCH_BYTES, text_batch
 from tieout.types.cells import Cells, each, without_utc_mark, wrapped
 from tieout.types.column import Column, Kind
 
-# libpq reads 16 kB at a time until one message has made its buffer grow.
-_ONE_LARGE_VALUE = "SELECT pg_catalog.repeat(' ', 250000)"
 _PARSE = csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
 _NULL = pc.JoinOptions("replace", r"\N")
 _ESCAPES = {"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r"}
+
+
+def grow_buffer(connection: pq.abc.PGconn) -> None:
+    """libpq reads 16 kB at a time until one message has made its buffer grow. It never shrinks again."""
+    _start(connection, "SELECT pg_catalog.repeat(' ', 250000)")
 
 
 def copy_out(connection: pq.abc.PGconn, sql: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
@@ -42,7 +45,6 @@ def copy_out(connection: pq.abc.PGconn, sql: str, columns: Sequence[Column]) -> 
 
 def _chunks(connection: pq.abc.PGconn, statement: str, header: bytes) -> Iterator[bytearray]:
     """Straight from libpq: psycopg's own iterator takes half as long again."""
-    _start(connection, _ONE_LARGE_VALUE)
     _start(connection, statement)
     chunk, next_row = bytearray(header), connection.get_copy_data
     while True:

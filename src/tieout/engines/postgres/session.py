@@ -12,7 +12,7 @@ import pyarrow as pa
 from tieout.config.address import Address
 from tieout.config.pipeline import Guard
 from tieout.engines.postgres import sequences, types, visibility
-from tieout.engines.postgres.copy import copy_in, copy_out
+from tieout.engines.postgres.copy import copy_in, copy_out, grow_buffer
 from tieout.engines.postgres.digests import PostgresDigests
 from tieout.engines.sql.session import (
     CONNECT_SECONDS,
@@ -85,7 +85,7 @@ class PostgresSession(Session):
 
     def __init__(self, address: Address, write: bool = False) -> None:
         super().__init__(address)
-        self._write = write
+        self._write, self._has_large_buffer = write, False
         self._socket: SocketHandle | None = None
         given = address.known_options({option.keyword.decode() for option in psycopg.pq.Conninfo.get_defaults()})
         login = {"host": address.host, "port": address.port, "user": address.user, "password": address.password}
@@ -104,7 +104,7 @@ class PostgresSession(Session):
         self._socket = SocketHandle(self._connection.fileno())
         server = self._connection.info
         if server.server_version >= 110000 and server.parameter_status("server_encoding") == "UTF8":
-            self.digest_dialect = PostgresDigests()
+            self.digest_dialect = PostgresDigests(server.server_version)
         self.execute("SELECT " + ", ".join(f"set_config('{name}', '{to}', false)" for name, to in settings.items()))
         with suppress(TieoutError):  # ends the statement of a client that is gone; not before 14, nor on Windows
             self.execute("SET client_connection_check_interval = '1s'")
@@ -143,6 +143,9 @@ class PostgresSession(Session):
         self._connection.pgconn.flush()
 
     def stream(self, sql: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+        if not self._has_large_buffer:
+            grow_buffer(self._connection.pgconn)
+            self._has_large_buffer = True
         return copy_out(self._connection.pgconn, sql, columns)
 
     def insert(self, table: TableName, columns: Sequence[Column], batch: pa.RecordBatch) -> None:

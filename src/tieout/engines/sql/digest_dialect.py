@@ -4,18 +4,25 @@ Every engine must give the same bytes for the same values, and no two rows may g
 with commas between them:
 
 - a number, a date or a time is its text, which holds no comma, and NULL is nothing;
-- any other value is its length in bytes, a colon, and its UTF-8. NULL has no length. Past `LONG` bytes, the value's
+- any other value is two fields: its length in bytes, and its UTF-8. NULL has no length. Past `LONG` bytes, the value's
   SHA-256 stands in for it, so a line has a known greatest width.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from tieout.types.column import CLOCKS, MOMENTS, NUMBERS, Column, Kind
 
 LONG = 400
 RANGE_BYTES = 16_000_000  # the most that a server holds for one digest
 DELIMITED = NUMBERS | MOMENTS | CLOCKS
+
+
+class Cell(NamedTuple):
+    column: Column
+    name: str  # quoted
+    text: str  # the expression by which rows are read
 
 
 def may_be_long(column: Column) -> bool:
@@ -35,6 +42,7 @@ def line_width(columns: Sequence[Column]) -> int:
 
 class DigestDialect(ABC):
     was_cut: str | None = None  # a query that gives more than 0 if the last statement cut a value short
+    page_count: str | None = None  # a query for the pages of the table named in {}, where `in_pages` can read some
 
     def can_spell(self, column: Column) -> bool:
         return True
@@ -43,12 +51,8 @@ class DigestDialect(ABC):
         return column.has_plain_order
 
     @abstractmethod
-    def fields(self, column: Column, name: str, text: str) -> list[str]:
-        """Expressions that make the column's field when they are joined. `text` is the value as rows are read."""
-
-    @abstractmethod
-    def digest(self, parts: Sequence[str]) -> str:
-        """An aggregate: the SHA-256, in hex, of the lines that these parts make, with line feeds between them."""
+    def digest(self, cells: Sequence[Cell]) -> str:
+        """An aggregate: the SHA-256, in hex, of the rows' lines with line feeds between them."""
 
     @abstractmethod
     def in_key_order(self, table: str, where: str, key: str, limit: int) -> str:
@@ -56,6 +60,10 @@ class DigestDialect(ABC):
 
         Another order gives another digest, which costs time and never a wrong answer.
         """
+
+    def in_pages(self, table: str, first: int, end: int | None, limit: int) -> str:
+        """Like `in_key_order`, for the rows of these pages as they lie."""
+        raise NotImplementedError
 
     def cuts(self, table: str, key: str, start: str, step: int, count: int) -> str:
         """A query for `place` and `cut`: every `step`th key of those that meet `start`, `count` of them at most."""

@@ -1,10 +1,11 @@
 """Asking a server for digests of key ranges, and for their figures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from tieout.engines.protocols import Source
-from tieout.engines.sql.digest_dialect import RANGE_BYTES, DigestDialect, line_width
+from tieout.engines.sql.digest_dialect import RANGE_BYTES, Cell, DigestDialect, line_width
 from tieout.engines.sql.source import SqlSource, condition
 from tieout.model.selection import ROW_COUNT, Figure, Filter, RangeDigest
 from tieout.types.column import Column, Kind, require
@@ -47,14 +48,34 @@ class SqlRangeDigests:
 
     def digests(self, ranges: Sequence[Filter], figures: Sequence[Figure] = ()) -> list[RangeDigest]:
         session, table = self.table.session, self.table
-        parts: list[str] = []
-        for column in self.columns:
-            name = session.quote(column.name)
-            parts += [*["','"] * bool(parts), *self.dialect.fields(column, name, session.as_text(column, name))]
+        key = ", ".join(session.quote(column.name) for column in self.key)
+        tests = (" AND ".join([*table.conditions, condition(session, table.columns, one)]) for one in ranges)
+        return self._digests(
+            [self.dialect.in_key_order(table.relation, one, key, self.most_rows + 1) for one in tests], figures
+        )
+
+    def in_load_order(self, rows: int, figures: Sequence[Figure]) -> Iterator[RangeDigest]:
+        """The whole of a table that has about this many rows, a few pages to a digest. The first come soon."""
+        session, name = self.table.session, self.table.relation
+        assert self.dialect.page_count
+        pages = int(session.execute(self.dialect.page_count.format(session.literal(name)))[0][0])
+        step = max(1, pages * self.most_rows // (3 * rows))  # some pages hold more rows than others
+        starts = pairwise([*range(0, pages or 1, step), None])
+        parts = [self.dialect.in_pages(name, first or 0, end, self.most_rows + 1) for first, end in starts]
+        size = 1
+        while parts:
+            yield from self._digests(parts[:size], figures)
+            parts, size = parts[size:], min(size * 4, _RANGES_PER_QUERY)
+
+    def _digests(self, ranges: Sequence[str], figures: Sequence[Figure]) -> list[RangeDigest]:
+        """Each range is what follows FROM."""
+        session, table = self.table.session, self.table
+        named = ((column, session.quote(column.name)) for column in self.columns)
+        cells = [Cell(column, name, session.as_text(column, name)) for column, name in named]
         never_null = {Figure("count", column.name) for column in table.columns if not column.nullable}
         asked = list(dict.fromkeys([ROW_COUNT, *(figure for figure in figures if figure not in never_null)]))
         results, expressions = table.aggregates(asked)
-        listed = ", ".join([self.dialect.digest(parts), *map(session.as_text, results, expressions)])
+        listed = ", ".join([self.dialect.digest(cells), *map(session.as_text, results, expressions)])
         results = [Column("place", Kind.INTEGER), Column("digest", Kind.TEXT), *results]
         at_once, found = max(1, min(_RANGES_PER_QUERY, _QUERY_BYTES // len(listed))), []
         for start in range(0, len(ranges), at_once):
@@ -65,14 +86,10 @@ class SqlRangeDigests:
                 found.append(RangeDigest(rows, digest if rows <= self.most_rows else None, profile))
         return found
 
-    def _answers(self, listed: str, results: Sequence[Column], ranges: Sequence[Filter]) -> list[list[str | None]]:
+    def _answers(self, listed: str, results: Sequence[Column], ranges: Sequence[str]) -> list[list[str | None]]:
         """For each range, its digest and its figures. If the server cut anything short, none has a digest."""
-        session, table = self.table.session, self.table
-        key, queries = ", ".join(session.quote(column.name) for column in self.key), []
-        for place, bounds in enumerate(ranges):
-            where = " AND ".join([*table.conditions, condition(session, table.columns, bounds)])
-            rows = self.dialect.in_key_order(table.relation, where, key, self.most_rows + 1)
-            queries.append(f"SELECT {place}, {listed} FROM {rows}")
+        session = self.table.session
+        queries = (f"SELECT {place}, {listed} FROM {rows}" for place, rows in enumerate(ranges))
         with session.errors():
             batches = list(session.stream(" UNION ALL ".join(queries), results))
         was_cut = self.dialect.was_cut and int(session.execute(self.dialect.was_cut)[0][0])

@@ -16,11 +16,14 @@ from tieout.engines.sql.commit import TableCommit, commit
 from tieout.engines.sql.control import Control
 from tieout.engines.sql.existing_table import ExistingTable
 from tieout.engines.sql.loading import StagingArea
+from tieout.engines.sql.range_digests import SqlRangeDigests
+from tieout.engines.sql.read_back import figures_if_stored
 from tieout.engines.sql.session import Session, TableName
 from tieout.engines.sql.source import SqlSource
 from tieout.errors import ConfigError, OvertakenError, TieoutError
+from tieout.model.selection import Figure, Profile
 from tieout.model.staging import Destination, StagedTable, Staging, TargetState, row_id_names
-from tieout.types.column import Column
+from tieout.types.column import Column, require
 
 
 class SqlTarget(Target):
@@ -87,6 +90,23 @@ class SqlTarget(Target):
         union = self.area.union([staged.name for staged in staging.tables])
         columns = tuple(replace(column, nullable=True) for column in staging.columns)
         return SqlSource(self.session, f"{union} AS staged" if staging.tables[1:] else union, columns)
+
+    @property
+    def digests_staging(self) -> bool:
+        return bool(self.session.digest_dialect and self.session.digest_dialect.page_count)
+
+    def figures_if_stored(
+        self,
+        staging: Staging,
+        names: Sequence[str],
+        sent: Iterable[pa.RecordBatch],
+        rows: int,
+        figures: Sequence[Figure],
+    ) -> list[Profile] | None:
+        table, dialect = self.staged(staging), self.session.digest_dialect
+        assert dialect
+        columns = tuple(require(table.columns, name, "staging") for name in names)
+        return figures_if_stored(SqlRangeDigests(table, dialect, columns, ()), sent, rows, figures)
 
     def collision(self, staging: Staging) -> dict[str, str | None] | None:
         staged, key = self.staged(staging), ", ".join(map(self.session.quote, self.key))
