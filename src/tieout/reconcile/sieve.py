@@ -39,7 +39,7 @@ class Sieved:
 
 
 def has_safe_spelling(pair: Pair) -> bool:
-    return not (pair.source.loose or pair.target.loose) and any(map(pair.both, _ALIKE))
+    return not (pair.source.loose or pair.target.loose or pair.is_zoned) and any(map(pair.both, _ALIKE))
 
 
 def can_share_bounds(key: Pair) -> bool:

@@ -42,7 +42,7 @@ class ExistingTable:
         return ChangeSetSql(self.area, self.table, staging).in_scope(staging.where)
 
     def range_digests(self, table: Source, names: Sequence[str], key: Sequence[str]) -> SqlRangeDigests | None:
-        return SqlRangeDigests.of(table, names, key)
+        return None if self.table.hides_columns else SqlRangeDigests.of(table, names, key)
 
     def load_ranges(self, staging: Staging, equal: Sequence[tuple[Filter, str]]) -> str:
         return load_ranges(self.area, staging, equal)

@@ -27,7 +27,8 @@ class SqlRangeDigests:
         """None unless the table's primary key starts with the first of `key`, so that a range costs no full scan."""
         if not (isinstance(table, SqlSource) and (dialect := table.session.digest_dialect)):
             return None
-        if not (table.repeatable and key and table.key[:1] == tuple(key[:1])):
+        is_plain = table.repeatable and not table.relation.startswith("(")  # as where some columns are hidden
+        if not (is_plain and key and table.key[:1] == tuple(key[:1])):
             return None
         columns, keys = (tuple(require(table.columns, name, "key") for name in some) for some in (names, key))
         can_digest = dialect.can_order(keys[0]) and all(map(dialect.can_spell, columns))
