@@ -42,6 +42,22 @@ def test_ranges_share_one_snapshot_and_a_retry_replaces_its_own(folder, database
     assert target.rows("select count(*), sum(id) from t") == [(1000, 500500)]
 
 
+@pytest.mark.parametrize("engine", ["mysql", "mysql_second"])
+def test_ranges_that_share_no_snapshot_are_held_to_one(folder, database, monkeypatch, engine):
+    monkeypatch.setattr("tieout.engines.sql.range_digests._MOST_ROWS", 4)
+    rows = ", ".join(f"({key}, 10)" for key in range(400))
+    source = database(engine, f"create table t(id int primary key, balance int); insert into t values {rows}")
+    folder.pipeline(source, target := database("postgres"), split=4)
+    run, indices = split(folder)
+    for index in indices:
+        stage_range(run, index)
+        if index == 0:  # from a range that is done to one that is not: the total is always 4,000
+            source.sql("update t set balance = if(id = 399, 20, 0) where id in (90, 399)")
+    assert "4 key ranges, held to one snapshot, for which 1 had to be read again" in finish(run).covered
+    assert target.rows("select count(*), sum(balance) from t") == [(400, 4000)]
+    assert not target.staging_tables()
+
+
 def test_losing_the_snapshot_starts_every_range_again(folder, database):
     source, target = database("postgres", NUMBERS), database("postgres")
     folder.pipeline(source, target, split=2)
@@ -160,12 +176,12 @@ def test_a_try_that_outlives_its_retry_changes_nothing(folder, ends, monkeypatch
     run = staged(folder)
     stage = key_ranges.stage
 
-    def overtaken(job, run_id):
+    def overtaken(*given):
         monkeypatch.undo()
         stage_range(run, 1)
         if fails:
             raise TransientError("The connection was lost.")
-        return stage(job, run_id)
+        return stage(*given)
 
     monkeypatch.setattr(key_ranges, "stage", overtaken)
     with pytest.raises(TransientError) if fails else nullcontext():

@@ -153,6 +153,7 @@ class StageResult:
 
 @dataclass(frozen=True, kw_only=True)
 class RangeResult(StageResult):
+    fingerprint: str | None = None  # of the source's rows, where the ranges cannot share a snapshot
     seconds: dict[str, float] = field(default_factory=dict)
     errors: list[Fault] = field(default_factory=list)
 

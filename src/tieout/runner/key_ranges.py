@@ -8,7 +8,8 @@ from time import perf_counter
 from tieout.config.pipeline import Pipeline
 from tieout.engines import connect
 from tieout.engines.capabilities import capabilities
-from tieout.errors import ConfigError, RangesLostError, TieoutError
+from tieout.engines.protocols import Engine
+from tieout.errors import ConfigError, RangesLostError, TieoutError, TransientError
 from tieout.extract.reshape import Reshaped
 from tieout.extract.source import extract
 from tieout.model.job import TableJob
@@ -18,6 +19,7 @@ from tieout.model.wording import counted
 from tieout.reconcile.range_totals import add_up
 from tieout.runner.recorder import masking
 from tieout.runner.table_run import TableRun
+from tieout.steps.fingerprint import fingerprint
 from tieout.steps.publish import discard
 from tieout.steps.stage import stage
 from tieout.types.column import Kind, require
@@ -35,8 +37,8 @@ def split(run: TableRun) -> None:
         run.recorder.split(_cut(job, run.record.id, life))
 
 
-def stage_range(run: TableRun, index: int) -> None:
-    """A retry replaces what its earlier try staged."""
+def stage_range(run: TableRun, index: int, snapshot: Engine | None = None) -> None:
+    """A retry replaces what its earlier try staged. `snapshot` is an open connection to read the source through."""
     plan = _split_of(run)
     if plan.is_lost or index >= len(plan.ranges):  # a small table gives fewer
         return
@@ -44,11 +46,12 @@ def stage_range(run: TableRun, index: int) -> None:
     _discard(run.job, run.recorder.range_ended(index, None))
     result, is_lost, started = RangeResult(), False, perf_counter()
     try:
-        with masking(bool(run.job.pipeline.masks)):
-            staged = stage(
-                replace(run.exporting(index), range=plan.ranges[index], snapshot=plan.snapshot), run.record.id
-            )
-        result = RangeResult(**vars(staged), seconds={STAGE: round(perf_counter() - started, 3)})
+        job = replace(run.exporting(index), range=plan.ranges[index], snapshot=plan.snapshot)
+        with masking(bool(job.pipeline.masks)), ExitStack() as stack:
+            reading = snapshot or stack.enter_context(closing(connect(job.source_address)))
+            seen = None if plan.snapshot or not plan.ranges[1:] else fingerprint(job, reading)
+            staged = stage(job, run.record.id, reading)
+        result = RangeResult(**vars(staged), fingerprint=seen, seconds={STAGE: round(perf_counter() - started, 3)})
     except RangesLostError:
         is_lost = True  # no retry of this range can help, so gathering starts again
     except BaseException as error:
@@ -61,9 +64,11 @@ def stage_range(run: TableRun, index: int) -> None:
 def gather(run: TableRun) -> None:
     """Adds the ranges up, or stages the whole table if they lost their snapshot."""
     job, plan = run.job, _split_of(run)
-    results = [plan.staged[index] for index in sorted(plan.staged)]
-    with run.step(STAGE, seconds_before=max((one.seconds.get(STAGE, 0) for one in results), default=0)):
+    with run.step(STAGE, seconds_before=max((one.seconds.get(STAGE, 0) for one in plan.staged.values()), default=0)):
         _release(job, [run.record.id])
+        moved = None if plan.is_lost else _hold_to_one_snapshot(run, plan)
+        plan = _split_of(run)
+        results = [plan.staged[index] for index in sorted(plan.staged)]
         for spare in (run.record, *results) if plan.is_lost else ():
             _discard(job, spare)
         run.recorder.staged(StageResult())
@@ -73,7 +78,29 @@ def gather(run: TableRun) -> None:
             run.keep(replace(whole, covered=[again, *whole.covered]))
         else:
             _refuse_gaps(plan)
-            run.keep(_added_up(job, plan, results))
+            run.keep(_added_up(job, plan, results, moved))
+
+
+def _hold_to_one_snapshot(run: TableRun, plan: Split) -> int | None:
+    """Ranges that were each read at their own moment: stages again those that one snapshot sees otherwise.
+
+    Gives how many that were, or None if the source cannot tell.
+    """
+    _refuse_gaps(plan)
+    if not all(one.fingerprint for one in plan.staged.values()):
+        return None
+    moved = 0
+    with closing(connect(run.job.source_address)) as snapshot:
+        for index, bounds in enumerate(plan.ranges):
+            seen = fingerprint(replace(run.job, range=bounds), snapshot)
+            if seen != plan.staged[index].fingerprint:
+                stage_range(run, index, snapshot)
+                moved += 1
+                if (now := _split_of(run)).is_lost:
+                    return None
+                if now.staged[index].fingerprint != seen:
+                    raise TransientError(f"Range {index} was staged by another try meanwhile. Run again.")
+    return moved
 
 
 def _cut(job: TableJob, run_id: str, life: timedelta) -> Split:
@@ -144,7 +171,7 @@ def _release(job: TableJob, run_ids: list[str]) -> None:
                 engine.release_snapshots(run_ids)
 
 
-def _added_up(job: TableJob, plan: Split, results: list[RangeResult]) -> StageResult:
+def _added_up(job: TableJob, plan: Split, results: list[RangeResult], moved: int | None) -> StageResult:
     stagings = [result.staging for result in results if result.staging]
     if job.pipeline.mode != "verify" and len(stagings) < len(results):
         results, stagings = [one for one in results if not one.staging][:1], []  # a value could not be stored
@@ -154,6 +181,8 @@ def _added_up(job: TableJob, plan: Split, results: list[RangeResult]) -> StageRe
     ranges, covered, left_out = counted(len(plan.ranges), "key range"), list(total.covered), list(total.left_out)
     if plan.snapshot or len(plan.ranges) == 1:
         covered.append(f"{ranges}, read in one snapshot" if plan.snapshot else ranges)
+    elif moved is not None:
+        covered.append(f"{ranges}, held to one snapshot, for which {moved:,} had to be read again")
     else:
         left_out.append(f"one snapshot for all {ranges}, which this engine cannot share")
     sql = {name: sql for name, sql in total.sql.items() if name != "target"}  # which has one range's bounds

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from tieout.engines import connect, connected
 from tieout.engines.capabilities import capabilities
-from tieout.engines.protocols import Source
+from tieout.engines.protocols import Engine, Source
 from tieout.engines.scratch import table_expression
 from tieout.errors import ConfigError
 from tieout.model.job import TableJob
@@ -27,14 +27,18 @@ def rare_collections() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
-def stage(job: TableJob, run_id: str) -> StageResult:
+def stage(job: TableJob, run_id: str, reading: Engine | None = None) -> StageResult:
+    """`reading` is a connection to the source that the caller keeps open, for its snapshot."""
     moves, ends = job.pipeline.mode != "verify", (job.source_address, job.target_address)
     for end, given, address in zip(("source", "target"), (job.source, job.target), ends, strict=True):
         for section, settings in (("file", given.file), ("http", given.http)):
             if settings and capabilities(address).section != section:
                 raise ConfigError(f"{end}.{section}: {address.label} takes no such settings. Remove them.")
     with rare_collections(), ExitStack() as stack:
-        reading, other = stack.enter_context(connected(*ends, write=moves))
+        if reading:
+            other = stack.enter_context(closing(connect(job.target_address, write=moves)))
+        else:
+            reading, other = stack.enter_context(connected(*ends, write=moves))
         if job.snapshot:
             reading.join_snapshot(job.snapshot)
         return stage_transfer(job, run_id, reading, other, stack) if moves else verify(job, reading, other, stack)
