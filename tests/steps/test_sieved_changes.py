@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from support import ranges
 from support.projects import failed
 from support.runs import checked, publish
 from support.sieving import in_small_ranges, insert
@@ -134,3 +135,19 @@ def test_a_row_that_moved_into_a_window_of_settled_rows_is_updated(folder, datab
     folder.pipeline(source, target, window={"column": "day"})
     assert folder.run(date="2024-05-01").changes == Changes(updated=1, unchanged=99)
     assert settled.pop() > 80 and rows_of(source) == rows_of(target)
+
+
+@pytest.mark.parametrize("engine", ["postgres", "mysql"])
+def test_the_settled_ranges_of_a_split_table_are_all_proved_at_publishing(folder, database, settled, engine):
+    source, target = both(database, engine)
+    source.sql("update t set n = 7 where id = 10 or id between 33 and 66")
+    folder.pipeline(source, target, split=3)
+    run = ranges.staged(folder)
+    assert [rows > 15 for rows in settled] == [True, False, True]
+    target.sql("update t set n = 9 where id = 80")
+    with pytest.raises(OvertakenError):
+        ranges.finish(run)
+    run = ranges.staged(folder)
+    target.sql("update t set n = n where id = 20")
+    assert ranges.finish(run).changes == Changes(updated=36, unchanged=64)
+    assert rows_of(source) == rows_of(target) and not target.staging_tables()

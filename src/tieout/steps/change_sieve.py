@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tieout.engines.protocols import ChangeSetTarget
-from tieout.extract.source import count_rows, in_the_target
+from tieout.extract.source import count_rows
 from tieout.model.staging import Settled
 from tieout.reconcile.sieve import Sieved
 from tieout.steps.layout import Transfer
@@ -15,14 +15,17 @@ from tieout.types.column import Kind, Pair, find
 def sieve_changes(transfer: Transfer, table: ChangeSetTarget, pairs: Sequence[Pair]) -> Sieved | None:
     """`pairs` are all that is written, so that an ignored column which differs is still brought up to date."""
     job, comparison, staging, sweep = transfer.job, transfer.comparison, transfer.staging, transfer.source.sweep
-    if job.range or staging.added or {pair.name for pair in staging.key_pairs} != set(comparison.key):
+    if staging.added or not comparison.key or {pair.name for pair in staging.key_pairs} != set(comparison.key):
         return None
+    first = comparison.pair(comparison.key[0])
+    if job.range and not (job.range.column == first.name and first.both(frozenset({Kind.INTEGER}))):
+        return None  # publishing joins the settled ranges of all workers, which must then be in order
     if staging.mode == "merge" and not _can_sieve_the_sweep(transfer):
         return None
     rows = table.in_scope(replace(staging, where=transfer.filter.where))
     size = rows.estimate if transfer.filter.where or staging.scope else None
-    for bounds in in_the_target(comparison, staging.columns, [sweep.bounds] if sweep and sweep.bounds else []):
-        rows = rows.within(bounds)
+    if bounds := sweep.bounds if sweep else job.range:
+        rows = rows.within(replace(bounds, column=first.target.name))
     source = (transfer.reading.range_digests, transfer.source.rows)
     return sieve(job, comparison, pairs, source, (table.range_digests, rows), size)
 

@@ -131,7 +131,8 @@ class _Walk:
             began, count = time.monotonic(), size + (low is None)
             cuts = target.server.cuts(low, self._narrow, count)
             bounds = list(dict.fromkeys([*filter(None, [low]), *filter(self._is_plain, cuts)]))
-            is_worthwhile = self._round(bounds) if bounds[1:] else False
+            # Where many rows share the key's first column, a range cannot be made small.
+            is_worthwhile = len(bounds) > max(1, len(cuts) // 2 + 1) and self._round(bounds)
             passed += len(cuts) * self._narrow
             self._job.progress("Comparing digests", passed, target.rows.estimate)
             if len(cuts) < count or not bounds or bounds[-1] == low:

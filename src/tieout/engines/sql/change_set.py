@@ -113,9 +113,8 @@ class ChangeSetSql:
 
     @cached_property
     def settled(self) -> SettledRanges | None:
-        """A table that is split has none."""
-        found = (one.settled for one in self.staging.change_sets if one.settled)
-        return next((SettledRanges.read(self.area, one) for one in found), None)
+        parts = [one.settled for one in self.staging.change_sets if one.settled]
+        return SettledRanges.read(self.area, parts) if parts else None
 
     def in_scope(self, where: str | None) -> SqlSource:
         (test,) = replace(self, staging=replace(self.staging, where=where)).scope()

@@ -1,7 +1,7 @@
 """The key ranges of a change set that digests proved equal. Publishing asks for the target's digests again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
@@ -32,9 +32,12 @@ class SettledRanges:
     digests: Sequence[str]
 
     @classmethod
-    def read(cls, area: StagingArea, settled: Settled) -> "SettledRanges":
-        batches = SqlSource(area.session, area.qualified(settled.table), _COLUMNS).read(_NAMES)
-        rows = sorted((row for batch in batches for row in batch.to_pylist()), key=lambda row: int(row["place"]))
+    def read(cls, area: StagingArea, parts: Sequence[Settled]) -> "SettledRanges":
+        """A table that is split has a part for each of its ranges, in order."""
+        settled, rows = replace(parts[0], rows=sum(part.rows for part in parts)), []
+        for part in parts:
+            batches = SqlSource(area.session, area.qualified(part.table), _COLUMNS).read(_NAMES)
+            rows += sorted((row for batch in batches for row in batch.to_pylist()), key=lambda row: int(row["place"]))
         ranges = [Filter(settled.key[0], row["low"], row["high"]) for row in rows]
         return cls(settled, ranges, [row["digest"] for row in rows])
 
