@@ -12,7 +12,7 @@ import tieout
 from tieout.errors import OvertakenError
 from tieout.extract.source import count_rows
 from tieout.model.staging import Changes
-from tieout.steps.stage import checked_rows
+from tieout.steps.stage import checked_rows, table_name
 
 every_target = pytest.mark.parametrize("engine", ["postgres", "mysql", "mysql_second"])
 TABLE = "create table t(id int primary key, n int, day date)"
@@ -151,3 +151,15 @@ def test_the_settled_ranges_of_a_split_table_are_all_proved_at_publishing(folder
     target.sql("update t set n = n where id = 20")
     assert ranges.finish(run).changes == Changes(updated=36, unchanged=64)
     assert rows_of(source) == rows_of(target) and not target.staging_tables()
+
+
+def test_the_copy_that_another_tool_checked_must_hold_the_settled_rows_too(folder, database, settled):
+    source, target = both(database, "postgres")
+    source.sql("update t set n = 7 where id = 20")
+    folder.pipeline(source, target)
+    run = checked(folder)
+    target.sql(f"update {table_name(run.job, run.record)} set n = 9 where id = 50")
+    assert failed(publish(run)) == {("guard", "altered")}
+    run = checked(folder)
+    assert target.rows(f"select count(*) from {table_name(run.job, run.record)}") == [(100,)]
+    assert publish(run).published and settled.pop() > 70

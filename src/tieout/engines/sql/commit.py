@@ -67,8 +67,7 @@ class TableCommit:
         if any(one.row_id != sql.row_id.columns for one in self.staging.change_sets):
             raise OvertakenError("the target's primary key was changed after this run read it")
         if sql.whole_copy in self.session.table_names(sql.area.schema):  # others' checks saw that, and not staging
-            copy = SqlSource(self.session, sql.area.qualified(sql.whole_copy), self.staging.columns)
-            guards.refuse_altered(self.staging.digest, digest_of(self.staging.compared, copy))
+            self._refuse_altered_copy()
         if counts.removed:
             guards.refuse_shrinking(self.staging, counts.unchanged + counts.updated + counts.removed)
         touched = [sql.is_updated] * bool(counts.updated)
@@ -147,6 +146,18 @@ class TableCommit:
 
     def _total(self, name: str) -> Digest:
         return sum((getattr(one, name) for one in self.staging.change_sets), Digest())
+
+    def _refuse_altered_copy(self) -> None:
+        """Settled rows have no checksum on record, so the target's own stand for them. `verify` proves those."""
+        sql, compared, expected = self.sql, self.staging.compared, self.staging.digest
+        if settled := sql.settled:
+            rows = sql.in_scope(settled.settled.where)
+            expected += digest_of(compared, *map(rows.within, settled.inside)) - Digest(settled.settled.rows)
+        copy = SqlSource(self.session, sql.area.qualified(sql.whole_copy), self.staging.columns)
+        found = digest_of(compared, copy)
+        if found != expected and not sql.has_settled_rows_unchanged():
+            raise OvertakenError(_CHANGED)
+        guards.refuse_altered(expected, found)
 
     def _refuse_altered_staging(self) -> None:
         staged = SqlSource(self.session, f"{self.sql.staged} {STAGED}", self.staging.columns)
