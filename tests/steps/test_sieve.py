@@ -268,3 +268,10 @@ def test_a_row_of_many_columns_has_one_digest_in_both_servers(database, monkeypa
     target.sql("update t set c129 = '' where id = 100")
     assert held_to_the_stream(monkeypatch, source, target).rows.changed == 1
     assert settled.pop() > 38
+
+
+def test_a_limit_on_rows_per_second_holds_for_rows_that_are_only_hashed(database, settled):
+    source = database("postgres", "create table t(id int primary key); insert into t select generate_series(1, 300)")
+    target = database("postgres", "create table t(id int primary key); insert into t select generate_series(1, 300)")
+    record = tieout.compare(source.url, "t", target.url, "t", limits={"rows_per_second": 200})
+    assert settled.pop() > 290 and record.seconds["stage"] > 1.45

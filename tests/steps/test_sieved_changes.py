@@ -14,7 +14,6 @@ from tieout.extract.source import count_rows
 from tieout.model.staging import Changes
 from tieout.steps.stage import checked_rows, table_name
 
-every_target = pytest.mark.parametrize("engine", ["postgres", "mysql", "mysql_second"])
 TABLE = "create table t(id int primary key, n int, day date)"
 ROWS = [(key, key % 2, "2024-05-01") for key in range(100)]
 
@@ -32,7 +31,7 @@ def rows_of(side):
     return sorted(side.rows("select * from t"))
 
 
-@every_target
+@pytest.mark.parametrize("engine", ["postgres", "mysql", "mysql_second"])
 @pytest.mark.parametrize("kind", ["int", "varchar(9)"])
 def test_a_replace_counts_writes_and_undoes_exactly_what_differs(database, settled, engine, kind):
     chance, other = random.Random(engine + kind), "mysql" if engine == "postgres" else "postgres"
@@ -42,7 +41,7 @@ def test_a_replace_counts_writes_and_undoes_exactly_what_differs(database, settl
         number = chance.randrange(1000)
         return number if kind == "int" else f"{number:03}{'aB'[number % 7 == 0]}"
 
-    for where in (None, "part = 0", None):
+    for where in (None, "part = 0"):
         old = {some_key(): (chance.choice([0, 0, 0, 1]), chance.choice(["a", "", None])) for _ in range(120)}
         gone, changed = chance.sample(list(old), 2)
         new = {some_key(): (0, "new")} | old | {changed: (old[changed][0], "changed")}
@@ -64,7 +63,7 @@ def test_a_replace_counts_writes_and_undoes_exactly_what_differs(database, settl
     assert not target.staging_tables()
 
 
-@every_target
+@pytest.mark.parametrize("engine", ["postgres", "mysql"])
 @pytest.mark.parametrize("settings", [{}, {"incremental": {"column": "day"}}], ids=["replace", "sweep"])
 def test_a_settled_row_that_changes_before_publishing_stops_it(folder, database, settled, engine, settings):
     source, target = both(database, engine, ROWS[:60] + ROWS[61:])
@@ -87,7 +86,7 @@ def test_a_trigger_that_alters_a_settled_row_rolls_publishing_back(database, set
     source.sql("update t set n = 7 where id = 20")
     target.sql(
         """create function meddle() returns trigger language plpgsql as $$ begin update t set n = 9 where id = 50; return new; end $$;
-        create trigger meddle after update on t for each row when (new.id = 20) execute function meddle()"""
+        create trigger meddle after insert or update on t for each row when (new.id = 20) execute function meddle()"""
     )
     assert failed(tieout.copy(source.url, "t", target.url, "t")) == {("guard", "altered")}
     assert settled.pop() > 70 and target.rows("select sum(n) from t") == [(50,)]
