@@ -11,8 +11,8 @@ from support.databases import ENGINES
 import tieout
 
 
-def cases(name):
-    found = tomllib.loads(Path(__file__).with_name(name).read_text())
+def cases(*names):
+    found = tomllib.loads("\n".join(Path(__file__).with_name(name).read_text() for name in names))
     return pytest.mark.parametrize("case", found.values(), ids=found)
 
 
@@ -30,7 +30,7 @@ def printed(target, query):
     return ["|".join("~" if cell is None else str(cell) for cell in row) for row in target.rows(query)]
 
 
-@cases("compare.toml")
+@cases("compare.toml", "types_compare.toml")
 def test_compare(case, database):
     source, target = ends(case, database)
     record = tieout.compare(source.url, "t", target.url, "t", case.get("key", ["id"]) or None)
@@ -42,7 +42,7 @@ def test_compare(case, database):
         assert case["cause"] in [cause.kind for cause in record.causes]
 
 
-@cases("copy.toml")
+@cases("copy.toml", "types_copy.toml")
 def test_copy(case, database):
     source, target = ends(case, database)
     record = tieout.copy(source.url, "t", target.url, "t", case.get("key"), case.get("mode", "replace"))
@@ -50,3 +50,14 @@ def test_copy(case, database):
     assert all(word in json.dumps(record.as_dict()) for word in case.get("refused", []))
     assert printed(target, case["read"]) == case["want"]
     assert not target.staging_tables()
+
+
+def test_the_period_columns_of_a_versioned_target_are_named(database):
+    table = """create table t(id int primary key, since timestamp(6) as row start, until timestamp(6) as row end,
+      period for system_time(since, until)) with system versioning"""
+    source, target = database("mysql", f"{table}; insert into t(id) values (1)"), database("mysql", table)
+    with pytest.raises(tieout.TieoutError, match="period columns itself: since, until"):
+        tieout.copy(source.url, "t", target.url, "t")
+    assert tieout.copy(source.url, "t", target.url, "t", ignore="since,until").published
+    assert tieout.copy(source.url, "t", target.url, "t", ignore="since,until").published
+    assert target.rows("select id from t") == [(1,)]

@@ -11,6 +11,7 @@ from tieout.errors import UnstorableError
 from tieout.types.cells import Cells, CellTransform, as_utc, hex_as_text, unchanged
 from tieout.types.column import MOMENTS, Kind, Pair
 from tieout.types.equality import as_instants, canonical, durations, uuids
+from tieout.types.shapes import respelled
 
 BATCH_BYTES = 4_000_000
 BATCH_ROWS = 32_768
@@ -63,6 +64,8 @@ def _not_text(copied: Sequence[Pair], batch: pa.RecordBatch, value: bytes) -> Un
 def _conversion(pair: Pair) -> CellTransform:
     """Respells a source value for a target column of another kind. No conversion changes a value."""
     source, target = pair.source.kind, pair.target.kind
+    if shaped := respelled(pair.source, pair.target):
+        return shaped
     stays_loose = source is target and pair.target.loose and pair.source.engine == pair.target.engine
     if stays_loose and target in {*MOMENTS, Kind.UUID}:
         return unchanged  # the spelling is what is stored, and what queries and joins go by

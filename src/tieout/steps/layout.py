@@ -14,7 +14,7 @@ from tieout.model.job import TableJob
 from tieout.model.staging import Staging, TargetState
 from tieout.reconcile.comparison import Comparison, plan_comparison
 from tieout.steps.scope import TargetFilter, target_filter
-from tieout.types.column import Column, Pair, find, match
+from tieout.types.column import Column, Pair, Shape, find, match
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,11 @@ def lay_out(job: TableJob, run_id: str, reading: Engine, writing: Engine, stack:
     if added and source.bookmark and source.bookmark.watermark:  # every row needs its value of the new column
         source = extract(job, reading, stack)
     copied = list((comparison := _comparison(job, source.rows, target, columns)).matched)
+    if periods := ", ".join(pair.name for pair in comparison.pairs if pair.target.shape is Shape.PERIOD):
+        raise ConfigError(
+            f"{job.route[1]} is system-versioned, and sets its period columns itself: {periods}. "
+            "Put them in reconcile.ignore, or leave them out of source.columns."
+        )
     key = _key(job, comparison, copied, target)
     source = replace(source, left_out=source.left_out + unseen_parts(job, "target", writing))
     if pipeline.mode == "merge" and not key:

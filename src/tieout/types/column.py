@@ -31,6 +31,18 @@ class Kind(StrEnum):
     OTHER = "other"  # as the engine prints it
 
 
+class Shape(StrEnum):
+    """What a column's text stands for, where its kind does not say. See shapes.py."""
+
+    BITS = "bits"  # 0101
+    ARRAY = "array"  # {1,"a b",NULL}
+    SET = "set"  # mon,wed
+    MAP = "map"  # "colour"=>"red"
+    POINT = "point"  # (4.5,52.25), or as bytes
+    ROUNDED = "rounded"  # a float that stands for a number of `scale` places
+    PERIOD = "period"  # the start or end of a row's version, which the engine sets
+
+
 AMOUNTS = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT})
 NUMBERS = AMOUNTS | {Kind.BOOLEAN}
 MOMENTS = frozenset({Kind.DATE, Kind.TIMESTAMP, Kind.INSTANT})
@@ -54,6 +66,8 @@ class Column:
     generated: bool = False  # computed by the engine, so it cannot be written
     fixed: bool = False  # can be inserted, but not updated
     dated: bool = False  # text that holds nothing but dates and times
+    shape: Shape | None = None
+    element: Kind | None = None  # of an array
 
     @property
     def ignores_case(self) -> bool:

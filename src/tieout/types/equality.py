@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 
 from tieout.types.cells import Cells, CellTransform, each, text_as_hex, unchanged, wrapped
 from tieout.types.column import CLOCKS, MOMENTS, NUMBERS, Column, Kind, Pair, Side
-from tieout.types.values import EXACT, NUMBER, plain
+from tieout.types.shapes import by_value
+from tieout.types.values import NUMBER, plain, read_json, write_json
 from tieout.types.zones import clock_changes, to_utc, to_wall_clock
 
 UNPLACED = " (no zone)"  # ends text that a clock change keeps from being any one instant
@@ -33,6 +34,8 @@ _UUID = r"^\{?(\w{8})-?(\w{4})-?(\w{4})-?(\w{4})-?(\w{12})\}?$".replace(r"\w", "
 def canonical(pair: Pair, side: Side) -> CellTransform:
     """How to bring one side of `pair` to the text that the other side has for an equal value."""
     column, other = (pair.source, pair.target) if side == "source" else (pair.target, pair.source)
+    if shaped := by_value(column, other):
+        return shaped
     if pair.either({Kind.UUID}):
         return unchanged if column.kind is Kind.UUID and not column.loose else uuids
     if pair.either({Kind.BINARY}):
@@ -96,7 +99,7 @@ def _untyped_numbers(cells: Cells, other: Column) -> Cells:
         cells = each(cells, lambda text: _TRUTHS[text.lower()], where="(?i)^(true|t|false|f)$")
     cells = _without_trailing_zeros(cells, only=r"^-?\d+\.\d+$")
     cells = each(cells, _number, where=r"(?i)[\d.]e[+-]?\d|^-0$|^-?(nan|inf|infinity)$")
-    return each(cells, _as_single, where=r"^-?\d+(\.\d+)?$") if _is_single(other) else cells
+    return each(cells, _as_single, where=r"^-?\d+(\.\d+)?$") if _is_single(other) and not other.shape else cells
 
 
 def _as_single(text: str) -> str:
@@ -147,7 +150,7 @@ def _moments(cells: Cells, only: str | None = None) -> Cells:
 
 
 def _untyped_moments(cells: Cells) -> Cells:
-    cells = pc.replace_substring_regex(cells, r"^([\d-]{10})[T ]([\d:]{8}(?:\.\d+)?)(?:Z|\+00:00)?$", r"\1 \2")
+    cells = pc.replace_substring_regex(cells, r"^([\d-]{10,13})[T ]([\d:]{8}(?:\.\d+)?)(?:Z|\+00:00)?$", r"\1 \2")
     return _moments(each(cells, _moment, where=r":.*[Z+-]|[T ]\d\d:\d\d$"), only=r":\d\d\.\d+$")
 
 
@@ -187,17 +190,8 @@ def _as_16_bytes(cells: Cells) -> Cells:
     return pc.if_else(is_uuid, digits, text_as_hex(pc.if_else(is_uuid, None, cells)))
 
 
-def _json_number(text: str) -> int | Decimal:
-    number = EXACT.normalize(Decimal(text))
-    return int(number) if number == number.to_integral_value() and number.adjusted() < 1000 else number
-
-
-_read_json = msgspec.json.Decoder(float_hook=_json_number).decode
-_write_json = msgspec.json.Encoder(order="sorted", decimal_format="number").encode
-
-
 def _json(text: str) -> str:
     try:
-        return _write_json(_read_json(text)).decode()
+        return write_json(read_json(text)).decode()
     except (msgspec.DecodeError, RecursionError, ArithmeticError):
         return text

@@ -4,6 +4,8 @@ import re
 from datetime import datetime, timedelta
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 
+import msgspec
+
 # Adds and subtracts without rounding. With no traps, NaN and the infinities carry through a total.
 EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN, traps=[])
 NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d{1,3})?", re.ASCII)
@@ -42,3 +44,12 @@ def distance(source: str | None, target: str | None) -> Decimal | None:
         if before is not None and after is not None:
             return EXACT.subtract(after, before)
     return None
+
+
+def _json_number(text: str) -> int | Decimal:
+    number = EXACT.normalize(Decimal(text))
+    return int(number) if number == number.to_integral_value() and number.adjusted() < 1000 else number
+
+
+read_json = msgspec.json.Decoder(float_hook=_json_number).decode
+write_json = msgspec.json.Encoder(order="sorted", decimal_format="number").encode

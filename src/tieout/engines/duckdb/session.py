@@ -106,7 +106,7 @@ class DuckDbSession(Session):
         for batch in reader:
             cells = (c.cast(pa.string()) for c in batch.columns)
             plain = [
-                without_utc_mark(c) if column.kind is Kind.INSTANT else c
+                types.read_era(column, without_utc_mark(c) if column.kind is Kind.INSTANT else c)
                 for column, c in zip(columns, cells, strict=True)
             ]
             yield text_batch(plain, [column.name for column in columns])
@@ -117,7 +117,7 @@ class DuckDbSession(Session):
             f"unhex({name})" if column.kind is Kind.BINARY else name
             for name, column in zip(names, columns, strict=True)
         )
-        self.register("_tieout_batch", pa.table(batch.columns, names=names))
+        self.register("_tieout_batch", pa.table(list(map(types.write_era, columns, batch.columns)), names=names))
         self.run(f"INSERT INTO {self.qualified(table)} SELECT {', '.join(values)} FROM _tieout_batch")
 
     def register(self, name: str, rows: pa.Table) -> None:

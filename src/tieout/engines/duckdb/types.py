@@ -1,6 +1,9 @@
 """DuckDB's types, to and from ours."""
 
-from tieout.types.column import Column, Kind, parse_type
+import pyarrow.compute as pc
+
+from tieout.types.cells import Cells
+from tieout.types.column import MOMENTS, Column, Kind, parse_type
 
 ENGINE = "duckdb"
 _INTEGERS = {"tinyint": 8, "smallint": 16, "integer": 32, "bigint": 64, "hugeint": 128}
@@ -47,3 +50,14 @@ def type_for(source: Column) -> str:
     if source.kind in (Kind.TIMESTAMP, Kind.INSTANT, Kind.TIME) and (source.scale or 0) > 6:
         return "VARCHAR"  # TIMESTAMP_NS spans only 1677 to 2262
     return _TYPES.get(source.kind, "VARCHAR")
+
+
+def read_era(column: Column, cells: Cells) -> Cells:
+    """DuckDB prints (BC) after the date. It travels as BC after the time."""
+    is_dated = column.kind in MOMENTS and pc.match_substring(cells, "BC").true_count
+    return pc.replace_substring_regex(cells, r" \(BC\)(.*)", r"\1 BC") if is_dated else cells
+
+
+def write_era(column: Column, cells: Cells) -> Cells:
+    is_dated = column.kind in MOMENTS and pc.ends_with(cells, " BC").true_count
+    return pc.replace_substring_regex(cells, r"^([\d-]+)(.*) BC$", r"\1 (BC)\2") if is_dated else cells

@@ -1,6 +1,7 @@
 """Rows to and from the text protocol."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import Any
 
 import pyarrow as pa
@@ -30,8 +31,13 @@ def inserts(table: str, columns: Sequence[Column], batch: pa.RecordBatch, packet
     literals = (
         _literals(column, cells).fill_null("NULL") for column, cells in zip(columns, batch.columns, strict=True)
     )
-    rows = pc.binary_join_element_wise(*literals, ",").cast(pa.binary()).to_pylist()
-    return _statements(f"INSERT INTO {table} VALUES (".encode(), rows, packet_bytes)
+    rows = pc.binary_join_element_wise(*literals, ",").cast(pa.binary())
+    # An enum holds '' where a lax session gave it a wrong value. Only IGNORE writes that, and the rows are read back.
+    enums = (cells for column, cells in zip(columns, batch.columns, strict=True) if column.declared.startswith("enum"))
+    blank = reduce(pc.or_, (pc.equal(cells, "").fill_null(False) for cells in enums), pa.repeat(False, len(batch)))
+    for verb, chosen in (("INSERT", rows.filter(pc.invert(blank))), ("INSERT IGNORE", rows.filter(blank))):
+        if len(chosen):
+            yield from _statements(f"{verb} INTO {table} VALUES (".encode(), chosen.to_pylist(), packet_bytes)
 
 
 def _statements(start: bytes, rows: list[bytes], packet_bytes: int) -> Iterator[bytes]:

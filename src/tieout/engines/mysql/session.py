@@ -21,14 +21,15 @@ from tieout.engines.sql.session import STAGED, Answer, Reference, RowId, Session
 from tieout.error_codes import mysql_kind
 from tieout.errors import ConfigError, ErrorKind, RejectedError, TieoutError, TransientError, error_of_kind
 from tieout.model.selection import Figure, Unseen
-from tieout.types.column import Column, Kind
+from tieout.types.column import Column, Kind, Shape
 
 _SYNONYMS = {"integer": "int", "boolean": "tinyint(1)", "bool": "tinyint(1)", "real": "double"}
 
 _TABLE = """SELECT t.table_schema, t.table_name, t.table_rows, coalesce(e.transactions, 'NO'),
   concat_ws('/', @@hostname, @@port, @@datadir, t.table_schema, t.table_name)
 FROM information_schema.tables t LEFT JOIN information_schema.engines e ON e.engine = t.engine WHERE {}"""
-_COLUMNS = """SELECT column_name, column_type, collation_name, is_nullable, coalesce(column_default, 'NULL'), extra
+_COLUMNS = """SELECT column_name, column_type, collation_name, is_nullable, coalesce(column_default, 'NULL'), extra,
+  generation_expression
 FROM information_schema.columns WHERE {} ORDER BY ordinal_position"""
 _KEY = "SELECT column_name FROM information_schema.statistics WHERE {} AND index_name = 'PRIMARY' ORDER BY seq_in_index"
 _REFERENCES = """SELECT k.table_schema, k.table_name, k.constraint_name, r.delete_rule, r.update_rule,
@@ -113,17 +114,20 @@ class MySqlSession(Session):
         where = f"table_schema = {self.literal(self._schema(name.schema))} AND table_name = {self.literal(name.name)}"
         for schema, table, estimate, has_transactions, identity in self.execute(_TABLE.format(where)):
             json_columns = self._json_columns(where) if self._is_mariadb else set()
+            described = self.execute(_COLUMNS.format(where))
             columns = tuple(
                 replace(
-                    types.column(column, "json" if column in json_columns else declared),
+                    types.from_catalog(column, "json" if column in json_columns else declared, collation, formula),
                     collation=None if column in json_columns else collation,
                     nullable=nullable == "YES",
                     automatic=default != "NULL" or "auto_increment" in extra,
                     generated=" GENERATED" in extra,
                 )
-                for column, declared, collation, nullable, default, extra in self.execute(_COLUMNS.format(where))
+                for column, declared, collation, nullable, default, extra, formula in described
             )
-            key = tuple(column for (column,) in self.execute(_KEY.format(where)))
+            # A system-versioned table's key ends in its period, which is the same for all current rows.
+            periods = {column.name for column in columns if column.shape is Shape.PERIOD}
+            key = tuple(column for (column,) in self.execute(_KEY.format(where)) if column not in periods)
             unwritable = (
                 None if has_transactions == "YES" else "it is a view, or its engine cannot roll back. Use InnoDB"
             )

@@ -1,10 +1,12 @@
 """MySQL's and MariaDB's types, to and from ours."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from tieout.types.column import Column, Kind, parse_type
+from tieout.types.column import Column, Kind, Shape, parse_type
 
 ENGINE = "mysql"
 KEY_BYTES = 3072
@@ -26,6 +28,8 @@ _KINDS = {
     **dict.fromkeys(["inet4", "inet6"], Kind.OTHER),
 }  # the rest are bytes: blobs, geometries and vectors
 _TYPES = {Kind.BOOLEAN: "tinyint(1)", Kind.DATE: "date", Kind.UUID: "char(36)", Kind.JSON: "json"}
+_SHAPES = {"set": Shape.SET, "point": Shape.POINT}
+_ESCAPES = {"0": "\0", "n": "\n", "r": "\r"}
 _FIELDS = {1: "tinyint", 2: "smallint", 3: "int", 4: "float", 5: "double", 8: "bigint", 9: "mediumint"}
 _TIME_FIELDS = {7: "timestamp", 11: "time", 12: "datetime"}
 _PLAIN_FIELDS = {6: "longtext", 10: "date", 13: "year", 245: "json", 255: "geometry"}
@@ -41,13 +45,39 @@ def column(name: str, declared: str) -> Column:
     if base in ("datetime", "timestamp", "time"):
         return Column(name, kind, declared, ENGINE, scale=first or 0)
     unsigned = kind is Kind.INTEGER and "unsigned" in declared
-    return Column(name, kind, declared, ENGINE, _BITS.get(base, first), second, None, unsigned, padded=base == "char")
+    shape = Shape.ROUNDED if kind is Kind.FLOAT and second is not None else _SHAPES.get(base)
+    size = _BITS.get(base, first)
+    return Column(name, kind, declared, ENGINE, size, second, None, unsigned, padded=base == "char", shape=shape)
+
+
+def members(declared: str) -> list[str]:
+    """The values of an enum or a set."""
+    found = re.findall(r"'((?:[^']|'')*)'", declared) if declared.startswith(("enum(", "set(")) else []
+    unescaped = partial(re.sub, r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]))
+    return [unescaped(member.replace("''", "'")) for member in found]
+
+
+def from_catalog(name: str, declared: str, collation: str | None, formula: str | None) -> Column:
+    """The catalog prints an emoji as '?'. An enum or a set that may have one is known only as text of its length."""
+    if formula in ("ROW START", "ROW END"):
+        return replace(column(name, declared), shape=Shape.PERIOD)
+    if has_hidden_members(declared, collation):
+        is_set, lengths = declared.startswith("set"), [len(member) for member in members(declared)]
+        length = sum(lengths) + len(lengths) if is_set else max(lengths)
+        return replace(column(name, f"varchar({length})"), shape=Shape.SET if is_set else None)
+    return column(name, declared)
+
+
+def has_hidden_members(declared: str, collation: str | None) -> bool:
+    return "?" in declared and (collation or "").startswith(("utf8mb4", "utf16", "utf32"))
 
 
 def field_type(field: Any) -> str:
     """The type of a query's column, from the protocol's description of it."""
     code, unsigned = field.type_code, bool(field.flags & _UNSIGNED)
     suffix = " unsigned" * unsigned + " zerofill" * bool(field.flags & _ZEROFILL)
+    if code in (4, 5) and field.org_table and field.scale <= 30:
+        return f"{_FIELDS[code]}({field.length},{field.scale}){suffix}"
     if code in _FIELDS:
         return ("bigint" if code == 3 and field.length > 11 else _FIELDS[code]) + suffix
     if code in (0, 246):

@@ -1,6 +1,6 @@
 """PostgreSQL's types, to and from ours."""
 
-from tieout.types.column import Column, Kind, parse_type
+from tieout.types.column import Column, Kind, Shape, parse_type
 
 ENGINE = "postgres"
 _KINDS = {
@@ -18,6 +18,7 @@ _KINDS = {
     **dict.fromkeys(["json", "jsonb"], Kind.JSON),
 }
 _BITS = {"smallint": 16, "integer": 32, "bigint": 64, "real": 32, "double precision": 64}
+_SHAPES = {"bit": Shape.BITS, "bit varying": Shape.BITS, "hstore": Shape.MAP, "point": Shape.POINT}
 _TYPES = {
     Kind.BOOLEAN: "boolean",
     Kind.BINARY: "bytea",
@@ -33,8 +34,11 @@ _TYPES = {
 
 def column(name: str, declared: str) -> Column:
     base, first, second = parse_type(declared)
-    is_interval = base.startswith("interval") and not base.endswith("]")
-    kind = Kind.DURATION if is_interval else _KINDS.get(base, Kind.OTHER)
+    if base.endswith("[]"):
+        element = _KINDS.get(base.removesuffix("[]"), Kind.OTHER)
+        shape = None if base == "box[]" else Shape.ARRAY  # boxes are parted by semicolons
+        return Column(name, Kind.OTHER, declared, ENGINE, first, shape=shape, element=element)
+    kind = Kind.DURATION if base.startswith("interval") else _KINDS.get(base, Kind.OTHER)
     if base == "bit" and first and first <= 64:  # a number, as in MySQL
         kind = Kind.BOOLEAN if first == 1 else Kind.INTEGER
         return Column(name, kind, declared, ENGINE, first, unsigned=True)
@@ -43,7 +47,8 @@ def column(name: str, declared: str) -> Column:
     if kind is Kind.DECIMAL and first:
         scale = second or 0  # it may be negative, or above the precision
         return Column(name, kind, declared, ENGINE, max(first - min(scale, 0), scale), max(scale, 0))
-    return Column(name, kind, declared, ENGINE, _BITS.get(base, first), padded=base in ("character", "bpchar"))
+    padded, shape = base in ("character", "bpchar"), _SHAPES.get(base.rpartition(".")[2])
+    return Column(name, kind, declared, ENGINE, _BITS.get(base, first), padded=padded, shape=shape)
 
 
 def type_for(source: Column) -> str:
