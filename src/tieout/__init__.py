@@ -4,13 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tieout.api import compare, copy, demo, init, publish, run, status, undo
+    from tieout.api import compare, copy, demo, init, migrate, publish, run, status, undo
     from tieout.errors import TieoutError, TransientError
+    from tieout.model.migration import Migration
     from tieout.model.record import RunRecord
     from tieout.model.runs import Runs
 
 __version__ = "0.1.0"
 __all__ = [
+    "Migration",
     "RunRecord",
     "Runs",
     "TieoutError",
@@ -19,12 +21,19 @@ __all__ = [
     "copy",
     "demo",
     "init",
+    "migrate",
     "publish",
     "run",
     "status",
     "undo",
 ]
-_HOMES = {"RunRecord": "model.record", "Runs": "model.runs", "TieoutError": "errors", "TransientError": "errors"}
+_HOMES = {
+    "Migration": "model.migration",
+    "RunRecord": "model.record",
+    "Runs": "model.runs",
+    "TieoutError": "errors",
+    "TransientError": "errors",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from tieout.config import yaml_file
 from tieout.config.connections import Connections
@@ -15,6 +15,7 @@ from tieout.config.project import Project
 from tieout.engines.capabilities import capabilities
 from tieout.errors import ConfigError, TieoutError
 from tieout.model.job import Job
+from tieout.model.migration import Migration
 from tieout.model.period import Period
 from tieout.model.record import Acceptance, RunRecord, now
 from tieout.model.runs import Runs
@@ -24,6 +25,9 @@ from tieout.runner.plan import latest_records, list_tables, make_plan
 from tieout.runner.publishing import publish_accepted, target_of
 from tieout.runner.recorder import Recorder
 from tieout.runner.table_run import Workspace
+
+if TYPE_CHECKING:
+    from tieout.runner.dry_run import Preview
 
 MAX_DAYS = 3660
 
@@ -39,16 +43,22 @@ def compare(
     key: Names | None = None,
     *,
     out: Path | str | None = None,
+    sign_off: Path | str | None = None,
     progress: Progress = no_progress,
     **settings: Any,
 ) -> Result:
     """Compare two tables, and move nothing. `out` gets every differing row. For `settings`, see `direct_job`."""
     job = direct_job(source, source_table, target, target_table, key, "verify", progress, settings)
-    if out is None:
-        return _directly(job)
-    from tieout.runner.diff_files import writing_to
+    plan = make_plan(job)
+    if out is not None:
+        from tieout.runner.diff_files import writing_to
 
-    return _result(job, execute(writing_to(make_plan(job), Path(out).expanduser())))
+        plan = writing_to(plan, Path(out).expanduser())
+    if sign_off is None:
+        return _result(job, execute(plan))
+    from tieout.migration.sign_off import signed_off
+
+    return _result(job, signed_off(job, lambda: execute(plan), sign_off))
 
 
 def copy(
@@ -64,6 +74,39 @@ def copy(
 ) -> Result:
     """Copy a table, and publish it only if it ties out. For `settings`, see `direct_job`."""
     return _directly(direct_job(source, source_table, target, target_table, key, mode, progress, settings))
+
+
+def migrate(
+    source: str,
+    target: str,
+    tables: Names = "*",
+    into: str = "*",
+    *,
+    sign_off: Path | str | None = None,
+    progress: Progress = no_progress,
+    **settings: Any,
+) -> Migration:
+    """Copy tables from one snapshot, carry their schema, and reconcile both. For `settings`, see `direct_job`."""
+    from tieout.migration import run
+    from tieout.migration import sign_off as signing
+
+    job = _migration_job(source, target, tables, into, progress, settings)
+    return signing.signed_off(job, lambda: run.migrate(job), sign_off)
+
+
+def preview_migration(
+    source: str, target: str, tables: Names, into: str, settings: Mapping[str, Any]
+) -> "list[Preview]":
+    from tieout.migration.run import preview
+
+    return list(preview(_migration_job(source, target, tables, into, no_progress, settings)))
+
+
+def _migration_job(
+    source: str, target: str, tables: Names, into: str, progress: Progress, settings: Mapping[str, Any]
+) -> Job:
+    chosen = {"source_settings": {"table": None, "tables": tables} | settings.get("source_settings", {})}
+    return direct_job(source, "", target, into, None, None, progress, {**settings, **chosen})
 
 
 def run(

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from tieout import __version__
-from tieout.cli import alerts, projects, reports, transfers, upkeep
+from tieout.cli import alerts, migration, projects, reports, transfers, upkeep
 from tieout.cli.output import fail
 from tieout.errors import TieoutError
 
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for commands in (transfers, projects, reports, alerts, upkeep):
+for commands in (transfers, migration, projects, reports, alerts, upkeep):
     commands.register(app)
 
 

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from tieout import api, history, notify
     from tieout.config import project, yaml_file
     from tieout.model import job, record, selection
-    from tieout.report import links, run_list, terminal, web
+    from tieout.report import links, run_list, schema_summary, terminal, web
     from tieout.report.night import night_summary
     from tieout.runner import dry_run, nightly, plan, suggest
     from tieout.upkeep import doctor, drill, schema
@@ -18,7 +18,7 @@ else:
         "tieout": ("api", "history", "notify"),
         "tieout.config": ("project", "yaml_file"),
         "tieout.model": ("record", "selection"),
-        "tieout.report": ("links", "run_list", "terminal", "web"),
+        "tieout.report": ("links", "run_list", "schema_summary", "terminal", "web"),
         "tieout.report.night": ("night_summary",),
         "tieout.runner": ("dry_run", "nightly", "plan", "suggest"),
         "tieout.upkeep": ("doctor", "drill", "schema"),

@@ -28,8 +28,15 @@ def show(record: "lazy.api.Result", as_json: bool) -> int:
     return lazy.record.EXIT_STATUS[record.verdict]
 
 
+def show_schema(migration: "tieout.Migration") -> None:
+    lazy.terminal.write(lazy.schema_summary.rendered_schema(migration), sys.stdout)
+
+
 def show_plan(jobs: "Sequence[lazy.job.Job]", as_json: bool) -> int:
-    previews = [one for job in jobs for one in lazy.dry_run.dry_run(lazy.plan.make_plan(job))]
+    return show_previews([one for job in jobs for one in lazy.dry_run.dry_run(lazy.plan.make_plan(job))], as_json)
+
+
+def show_previews(previews: "Sequence[lazy.dry_run.Preview]", as_json: bool) -> int:
     text, counts = "\n".join(one.text for one in previews), [one.changes for one in previews if one.changes]
     changes = asdict(sum(counts[1:], counts[0])) if counts else None
     lazy.terminal.write(json.dumps({"plan": text, "changes": changes}) if as_json else text.rstrip(), sys.stdout)

@@ -50,14 +50,16 @@ def compare(
     out: Annotated[
         str | None, typer.Option(metavar="FILE", help="Write every differing row to a .csv, .jsonl or .parquet file.")
     ] = None,
+    sign_off: Annotated[str | None, typer.Option(metavar="FILE", help="Write a page for an auditor.")] = None,
     assignments: Set = None,
     as_json: AsJson = False,
 ) -> int:
     """Compare two tables, value by value, and say why they differ."""
     start_lean(assignments)
-    settings = _settings(
+    settings = settings_from(
         assignments, ignore=ignore, exclude=exclude, where=where, allow=allow, reconcile={"rows": rows}
     )
+    settings["sign_off"] = sign_off
     with progress_bars() as progress:
         record = tieout.compare(source, source_table, target, target_table, key, out=out, progress=progress, **settings)
     return show(record, as_json)
@@ -85,7 +87,7 @@ def copy(
     """Copy a table, and publish it only if it ties out."""
     start_lean(assignments)
     ends = (source, source_table, target, target_table)
-    settings = _settings(assignments, ignore=ignore, exclude=exclude, where=where, allow=allow)
+    settings = settings_from(assignments, ignore=ignore, exclude=exclude, where=where, allow=allow)
     if dry_run:
         return show_plan([lazy.api.direct_job(*ends, key, mode, lazy.selection.no_progress, settings)], as_json)
     with progress_bars() as progress:
@@ -107,7 +109,7 @@ def undo(
     return show(record, as_json)
 
 
-def _settings(assignments: list[str] | None, **settings: Any) -> dict[str, Any]:
+def settings_from(assignments: list[str] | None, **settings: Any) -> dict[str, Any]:
     for assignment in assignments or ():
         path, equals, value = assignment.partition("=")
         *sections, name = re.sub(r"^(source|target)\.", r"\1_settings.", path).split(".")
@@ -117,7 +119,7 @@ def _settings(assignments: list[str] | None, **settings: Any) -> dict[str, Any]:
         if (
             not equals
             or not isinstance(section, dict)
-            or path in ("source", "target", "key", "mode", "progress", "out")
+            or path in ("source", "target", "key", "mode", "progress", "out", "sign_off")
         ):
             raise ConfigError(f"--set {path}: write it as section.key=value, as in reconcile.samples=5.")
         is_yaml = name not in _SQL_KEYS and re.match(r"\s*(\[|\{(?!\{))", value)

@@ -224,7 +224,9 @@ class Pipeline(TableSettings, Scheduled):
     def _target_name(self, table: str) -> str:
         """`*` stands for the table's whole name, and so does a pattern that both sides share."""
         has_schema = any("." in pattern for pattern in self.source.tables)
-        bare = (table.rpartition(".")[2] if has_schema else table).strip('"')
+        bare = (
+            (table.rpartition(".")[2] if has_schema else table).removeprefix('"').removesuffix('"').replace('""', '"')
+        )
         name = self.names.applied(bare) if self.names else bare
         schema, dot, pattern = self.target.table.rpartition(".")
         is_shared = matches(table, pattern) and any(

@@ -62,7 +62,7 @@ def execute(plan: Plan, workspace: Workspace | None = None, origin: Origin = _NO
                 if table.is_one_of_many:
                     table.progress("Tables", place, len(tables))
                     time.sleep(max(0, (started + plan.delay(place) - now()).total_seconds()))
-                runs.append(TableRun.start(table, workspace, origin))
+                runs.append(replace(TableRun.start(table, workspace, origin), snapshot=plan.snapshot))
                 stage_and_judge(runs[-1])
             with _on_record():
                 publish_or_restage(runs)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from tieout.config.pipeline import Pipeline, matches
 from tieout.engines import connect, is_absent
 from tieout.engines.checksums import digest_of
+from tieout.engines.protocols import Engine
 from tieout.errors import ConfigError, TieoutError, suggestion
 from tieout.extract.visibility import matching_tables
 from tieout.model.job import Job, TableJob
@@ -28,6 +29,7 @@ class Plan:
     groups: Sequence[Sequence[TableJob]]  # one table each, or several that foreign keys link, referenced ones first
     earlier: Sequence[RunRecord] = ()  # tables that the run being resumed has published
     id: str = field(default_factory=lambda: secrets.token_hex(8))
+    snapshot: Engine | None = None  # an open source that every table is read from
 
     @property
     def tables(self) -> list[TableJob]:

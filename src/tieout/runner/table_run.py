@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from tieout.config.pipeline import RECONCILE, SqlCheck, suite_step
 from tieout.config.project import Project
+from tieout.engines.protocols import Engine
 from tieout.engines.scratch import for_sqlalchemy
 from tieout.errors import TieoutError
 from tieout.model.check import MEASURED, Check, judge
@@ -61,6 +62,7 @@ class TableRun:
     job: TableJob
     recorder: Recorder
     workspace: Workspace | None
+    snapshot: Engine | None = None
 
     @classmethod
     def start(cls, job: TableJob, workspace: Workspace | None, origin: Origin) -> Self:
@@ -104,7 +106,7 @@ class TableRun:
     def stage(self) -> None:
         with self.first_step(STAGE):
             discard(self.job.target_address, self.record.staging)  # of a try that was overtaken
-            self.keep(stage(self.exporting(), self.record.id))
+            self.keep(stage(self.exporting(), self.record.id, self.snapshot))
         pa.default_memory_pool().release_unused()  # Great Expectations is about to need it
 
     def exporting(self, key_range: int | None = None) -> TableJob:

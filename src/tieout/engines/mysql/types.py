@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from tieout.types.column import Column, Kind, Shape, parse_type
@@ -29,7 +28,7 @@ _KINDS = {
 }  # the rest are bytes: blobs, geometries and vectors
 _TYPES = {Kind.BOOLEAN: "tinyint(1)", Kind.DATE: "date", Kind.UUID: "char(36)", Kind.JSON: "json"}
 _SHAPES = {"set": Shape.SET, "point": Shape.POINT}
-_ESCAPES = {"0": "\0", "n": "\n", "r": "\r"}
+_ESCAPES = {r"\0": "\0", r"\n": "\n", r"\r": "\r"}
 _FIELDS = {1: "tinyint", 2: "smallint", 3: "int", 4: "float", 5: "double", 8: "bigint", 9: "mediumint"}
 _TIME_FIELDS = {7: "timestamp", 11: "time", 12: "datetime"}
 _PLAIN_FIELDS = {6: "longtext", 10: "date", 13: "year", 245: "json", 255: "geometry"}
@@ -52,9 +51,12 @@ def column(name: str, declared: str) -> Column:
 
 def members(declared: str) -> list[str]:
     """The values of an enum or a set."""
-    found = re.findall(r"'((?:[^']|'')*)'", declared) if declared.startswith(("enum(", "set(")) else []
-    unescaped = partial(re.sub, r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]))
-    return [unescaped(member.replace("''", "'")) for member in found]
+    return list(map(string, re.findall(r"'(?:[^']|'')*'", declared))) if declared.startswith(("enum(", "set(")) else []
+
+
+def string(literal: str) -> str:
+    """The text of a literal, as the catalog prints one."""
+    return re.sub(r"[\\'](.)", lambda escape: _ESCAPES.get(escape[0], escape[1]), literal[1:-1])
 
 
 def from_catalog(name: str, declared: str, collation: str | None, formula: str | None) -> Column:

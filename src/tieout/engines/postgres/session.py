@@ -82,6 +82,7 @@ class PostgresSession(Session):
     create_staging = "CREATE UNLOGGED TABLE"
     insert_options = " OVERRIDING SYSTEM VALUE"
     sizes_decimals = False
+    defer_foreign_keys = ("SET CONSTRAINTS ALL DEFERRED",)
 
     def __init__(self, address: Address, write: bool = False) -> None:
         super().__init__(address)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from tieout.engines import guards
 from tieout.engines.checksums import column_digests, digest_of
-from tieout.engines.sql import staging_names
+from tieout.engines.sql import linked, staging_names
 from tieout.engines.sql.change_set import ChangeSetSql
 from tieout.engines.sql.control import Control
 from tieout.engines.sql.rewrite import Rewrite, cascade
@@ -170,6 +170,13 @@ def commit(session: Session, tables: Sequence[TableCommit]) -> None:
         _attempt(session, tables)
     except RefusedError as refusal:
         culprit = next(one.rewrite for one in tables if one.staging.state.run_id == refusal.run_id)
+        if refusal.guard == "constraint" and (cycle := _cycle(tables)):
+            advice = "If new rows need each other, make one of those keys deferrable, or drop it for the load"
+            named = RefusedError(
+                refusal.guard, f"{refusal}, and foreign keys form the cycle {cycle}. {advice}", refusal.example
+            )
+            named.run_id = refusal.run_id
+            raise named from None
         # An update can fail where an insert does not: swapped unique values, an identity, a trigger that stamps it.
         is_by_update = refusal.guard in ("constraint", "altered") and culprit.sql.counts.updated
         if not is_by_update or culprit.references or culprit.reinserts:
@@ -211,6 +218,8 @@ def _apply(session: Session, tables: Sequence[TableCommit]) -> None:
         table.rewrite.is_removing = table.sql.counts.removed > 0
         if not session.ddl_commits:
             table.alter()
+    if _cycle(tables):
+        session.execute(*session.defer_foreign_keys)
     rewritten = session.rewritten_rows(own)
     steps = [(one, one.refuse_if_stale) for one in tables]
     steps += [(one, one.rewrite.save_old_rows) for one in tables if one.rewrite.needs_old_rows]
@@ -240,6 +249,12 @@ def _apply(session: Session, tables: Sequence[TableCommit]) -> None:
     for table in tables:
         table.verify()
         table.record([one.staging for one in tables] if len(tables) > 1 else ())
+
+
+def _cycle(tables: Sequence[TableCommit]) -> str:
+    return " → ".join(
+        name.name for name in linked.cycle({one.sql.table.name: one.rewrite.references for one in tables})
+    )
 
 
 def _overlaps(mine: Staging, other: Staging) -> bool:

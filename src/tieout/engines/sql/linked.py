@@ -1,10 +1,10 @@
 """Tables that foreign keys tie together."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from tieout.engines.protocols import ForeignKey
-from tieout.engines.sql.session import Session, Table, TableName
+from tieout.engines.sql.session import Reference, Session, Table, TableName
 from tieout.errors import ErrorKind, TieoutError
 
 
@@ -19,10 +19,7 @@ def groups(session: Session, names: Sequence[str]) -> list[list[int]]:
             parents[child].add(parent)
             joined = family[child] | family[parent]
             family |= dict.fromkeys(joined, joined)
-    try:
-        order = list(TopologicalSorter(parents).static_order())
-    except CycleError:  # only deferred constraints allow a circle, and they need no order
-        order = list(tables)
+    order = _parents_first(parents)
     distinct = {min(members): members for members in family.values() if len(members) > 1}
     return [[place for place in order if place in members] for members in distinct.values()]
 
@@ -37,6 +34,26 @@ def foreign_keys(session: Session, child: Table) -> list[ForeignKey]:
         for reference in session.references(Table(name, (), (), ""))
         if reference.table == child.name
     ]
+
+
+def cycle(references: Mapping[TableName, Sequence[Reference]]) -> list[TableName]:
+    """Tables that each point at the next, ending with the first again. `references` point at each table."""
+    children = {name: {one.table for one in found} - {name} for name, found in references.items()}
+    try:
+        TopologicalSorter(children).prepare()
+    except CycleError as error:
+        return list(error.args[1])
+    return []
+
+
+def _parents_first(parents: dict[int, set[int]]) -> list[int]:
+    """A cycle is cut at one link, so that every table outside it still follows its parents."""
+    while True:
+        try:
+            return list(TopologicalSorter(parents).static_order())
+        except CycleError as error:
+            parent, child = error.args[1][:2]
+            parents[child].remove(parent)
 
 
 def _described(session: Session, name: TableName) -> Table | None:

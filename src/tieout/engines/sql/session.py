@@ -108,7 +108,9 @@ class Session(ABC):
     commits_batches: ClassVar[bool] = False  # for engines whose writer shuts readers out
     checks_each_row: ClassVar[bool] = False  # foreign keys are tested row by row, not when the statement ends
     digest_dialect: DigestDialect | None = None
+    defer_foreign_keys: ClassVar[Sequence[str]] = ()  # until the commit, as far as they allow
     has_snapshot = True  # without one, figures and rows read one after the other may disagree
+    open_streams: list[Iterator[pa.RecordBatch]] | None = None  # noted while the session serves several tables
 
     def __init__(self, address: Address) -> None:
         self.address = address

@@ -103,6 +103,8 @@ class SqlSource:
         session = self.session
         with session.errors():
             batches = session.stream(self._select(", ".join(map(session.as_text, columns, expressions))), columns)
+        if session.open_streams is not None:
+            session.open_streams.append(batches)
         while True:
             with session.errors():  # batch by batch, as the time between them is not the server's
                 batch = next(batches, None)

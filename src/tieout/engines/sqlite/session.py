@@ -39,6 +39,7 @@ class SqliteSession(Session):
     commits_batches = True
     sizes_decimals = False
     indexes_staging = True
+    defer_foreign_keys = ("PRAGMA defer_foreign_keys = ON",)
 
     def __init__(self, address: Address, write: bool) -> None:
         super().__init__(address)
