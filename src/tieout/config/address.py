@@ -23,7 +23,7 @@ ENGINES = {
     **dict.fromkeys(["file", "fs"], "folder"),
     **dict.fromkeys(["http", "https"], "http"),
 }
-HOOK = "hook"  # any other Airflow connection, read through its DbApiHook
+HOOK = "hook"  # any other Airflow connection, or any other URL that SQLAlchemy has a dialect for
 EMBEDDED = ("sqlite", "duckdb")
 _URL = re.compile(r"([A-Za-z][\w-]*)(?:\+\w+)?://(.*)", re.DOTALL)
 _SERVER = re.compile(r"(\[[^\]]*\]|[^:/?]*)(?::(\d{1,5}))?(?:/([^?]*))?(?:\?(.*))?")
@@ -44,6 +44,7 @@ class Address:
     options: Mapping[str, Any] = field(default_factory=dict, repr=False)
     scheme: str = ""  # the URL's, or the connection's type
     named: bool = False  # an Airflow connection, whose extras may be meant for other hooks
+    dialect: str = ""  # SQLAlchemy's, with its driver, for a URL that Tieout has no engine for
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -100,7 +101,7 @@ def from_url(text: str, folder: Path) -> Address:
     fields = url_fields(url[2], url[1])
     return Address(
         engine, label, fields["schema"], fields["host"], fields["port"], fields["login"], fields["password"],
-        fields["extra"], url[1].lower(),
+        fields["extra"], url[1].lower(), dialect=text.partition("://")[0].lower() * (engine == HOOK),
     )  # fmt: skip
 
 
@@ -152,6 +153,13 @@ def _refuse_misplaced_secret(rest: str, where: str) -> None:
 
 
 def _engine(scheme: str, where: str) -> str:
-    if scheme.lower() not in ENGINES:
-        raise ConfigError(f"{where}: Tieout has no engine for '{scheme}'.{suggestion(scheme, ENGINES)}")
-    return ENGINES[scheme.lower()]
+    if scheme.lower() in ENGINES:
+        return ENGINES[scheme.lower()]
+    from sqlalchemy import dialects, exc
+
+    try:
+        dialects.registry.load(scheme.lower())
+    except (exc.NoSuchModuleError, ImportError):
+        advice = f"{suggestion(scheme, ENGINES)} For another database, install its SQLAlchemy dialect."
+        raise ConfigError(f"{where}: Tieout has no engine for '{scheme}'.{advice}") from None
+    return HOOK

@@ -67,7 +67,8 @@ class SourceSettings(Settings):
 
 class TargetSettings(Settings):
     connection: Text = Field(repr=False)
-    table: Text
+    table: Annotated[str, BeforeValidator(lambda name: "" if name is None else name)] = ""
+    query: Text | None = None
     where: Text | None = None
     staging_schema: Text | None = None
     add_columns: bool = False
@@ -76,3 +77,9 @@ class TargetSettings(Settings):
     undo: Annotated[Duration, BeforeValidator(zero_if_off)] = timedelta(days=3)
     purge_after: Duration | None = None
     file: FileWriting | None = None
+
+    @model_validator(mode="after")
+    def _table_or_query(self) -> Self:
+        if bool(self.table) == bool(self.query):
+            raise ValueError("give one of 'table' and 'query'")
+        return self

@@ -127,6 +127,8 @@ class Pipeline(TableSettings, Scheduled):
         cursor, file = self.incremental, self.target.file
         shown = [*([cursor.column] if cursor else ()), *(file.group_by if file else ())]
         mistakes = {
+            "target.query is for 'mode: verify' of one source table or query, with no 'split'": self.target.query
+            and (not is_verify or has_many or self.split),
             "'remove_deleted' needs the sweep, which finds those rows": cursor
             and cursor.remove_deleted
             and not cursor.sweep,

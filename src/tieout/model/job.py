@@ -51,6 +51,8 @@ class Job:
         inherited = own.masks - {name.casefold() for hop in whole.then for name in hop.reconcile.mask}
         optional = shared or (() if own is whole else inherited)
         first_hop = whole if whole.then and own is not whole else None
+        if self.repair and own.target.query:
+            raise ConfigError("A target that is a query cannot be repaired.")
         if self.repair and own.mode == "verify":
             own = own.model_copy(update={"mode": "replace"})
         asked = (self.period, self.connections, self.backfill, self.progress, self.repair)
@@ -116,7 +118,8 @@ class TableJob(Job):
     @property
     def target(self) -> Selection:
         given = self.pipeline.target
-        return Selection(self.dated(given.table), None, given.where and self.dated(given.where), given.file)
+        table, query, where = (text and self.dated(text) for text in (given.table, given.query, given.where))
+        return Selection(table or None, query, where, given.file)
 
     @property
     def destination(self) -> Destination:
@@ -145,7 +148,7 @@ class TableJob(Job):
     def route(self) -> tuple[str, str]:
         """The source and the target, as people read them."""
         source = f"{without_secrets(self.pipeline.source.connection)}: {self.source.table or 'query'}"
-        return source, f"{self.destination.connection}: {self.destination.table}"
+        return source, f"{self.destination.connection}: {self.destination.table or 'query'}"
 
     @property
     def settings_hash(self) -> str:

@@ -75,7 +75,7 @@ def test_errors_say_what_is_wrong(warehouse, monkeypatch):
     for table, words in [("absent", "dwh: UndefinedTable"), ("t; drop table t", "needs quoting")]:
         with pytest.raises(TieoutError, match=words):
             tieout.compare("dwh", table, warehouse.url, "t")
-    with pytest.raises(TieoutError, match="not a target"):
+    with pytest.raises(TieoutError, match="cannot write"):
         tieout.copy(warehouse.url, "t", "dwh", "u")
     monkeypatch.setenv("AIRFLOW_CONN_DWH", f"warehouse://u:p@127.0.0.1:{free_port()}/d")
     with pytest.raises(TransientError):

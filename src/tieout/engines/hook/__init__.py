@@ -1,1 +1,1 @@
-"""Any other database that Airflow has a `DbApiHook` for, as a source."""
+"""Any other database that has an Airflow `DbApiHook` or a SQLAlchemy dialect. It is only read."""

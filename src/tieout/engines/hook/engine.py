@@ -1,103 +1,61 @@
-"""Finding a connection's hook, and running one query through it."""
+"""Any other database, as a source or as the target of a comparison."""
 
-import json
 import re
-import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, redirect_stdout, suppress
-from typing import Any
 
 from tieout.config.address import Address
+from tieout.engines.hook.database import Database
+from tieout.engines.hook.reflection import reflect
 from tieout.engines.hook.rows import source_of
+from tieout.engines.hook.source import ReflectedSource
 from tieout.engines.protocols import Engine, Source, Target
-from tieout.errors import ConfigError, TieoutError, TransientError, kind_of
+from tieout.errors import ConfigError
 from tieout.model.selection import Selection
 from tieout.model.staging import Destination
+from tieout.types.column import Column
 
 # Quoting differs by database, and in some it changes which table is meant. These names need none.
 _PLAIN_NAME = re.compile(r"[^\W\d][\w$]*(\.[^\W\d][\w$]*){0,2}")
-_EXACT_EXTRAS = {"oracle": {"fetch_decimals": True}}  # or else its driver turns NUMBER into a float
 
 
 class HookEngine(Engine):
     def __init__(self, address: Address) -> None:
-        self._address = address
+        self._address, self._database = address, Database(address)
 
     def tables(self, schema: str | None = None) -> list[str]:
-        with self._calling():
-            names = sorted(self._hook().inspector.get_table_names(schema))
+        with self._database.inspector() as inspector:
+            names = sorted(inspector.get_table_names(schema))
         return [f"{schema}.{name}" if schema else name for name in names]
 
     def source(self, selection: Selection) -> Source:
-        sql = self._query(selection)
-        with self._calling():
-            hook = self._hook()
-        with self._calling(TransientError):
-            connection = hook.get_conn()
-        try:
-            with self._calling(), closing(connection.cursor()) as cursor:
-                cursor.execute(sql)
-                return source_of(cursor, sql, self._address.label)
-        finally:
-            for ending in ("rollback", "close"):
-                with suppress(Exception):  # Hive has no transactions, and says so
-                    getattr(connection, ending)()
+        where = f"(\n{selection.where}\n)" if selection.where else ""  # line breaks end a trailing comment
+        if selection.table and (table := reflect(self._database, selection.table)):
+            return ReflectedSource(self._database, table, (where,) if where else ())
+        sql = f"SELECT * FROM {self._relation(selection)}{f' WHERE {where}' * bool(where)}"
+        sql = selection.query.strip().rstrip(";") if selection.query is not None and not where else sql
+        with self._database.cursor(sql) as cursor:
+            return source_of(cursor, sql, self._address.label)
+
+    def columns(self, selection: Selection) -> tuple[Column, ...] | None:
+        return table.columns if selection.table and (table := reflect(self._database, selection.table)) else None
+
+    def can_filter(self, selection: Selection) -> bool:
+        table = reflect(self._database, selection.table) if selection.table else None
+        return self._database.accepts(
+            table.relation if table else self._relation(selection), f"(\n{selection.where}\n)"
+        )
 
     def target(self, destination: Destination) -> Target:
         to = self._address
-        raise ConfigError(f"{to.label}: a connection of type '{to.scheme}' can be a source, but not a target.")
+        raise ConfigError(
+            f"{to.label}: Tieout cannot write to '{to.scheme}'. It can be a source, or be compared with one."
+        )
 
     def close(self) -> None:
-        """Each source has closed its own connection."""
+        self._database.close()
 
-    def _query(self, selection: Selection) -> str:
-        where = f" WHERE (\n{selection.where}\n)" if selection.where else ""  # line breaks end a trailing comment
+    def _relation(self, selection: Selection) -> str:
         if selection.query is not None:
-            query = selection.query.strip().rstrip(";")
-            return f"SELECT * FROM (\n{query}\n) chosen{where}" if where else query
+            return f"(\n{selection.query.strip().rstrip(';')}\n) chosen"
         if not _PLAIN_NAME.fullmatch(selection.table or ""):
             raise ConfigError(f"{self._address.label}: '{selection.table}' needs quoting. Select it in a 'query'.")
-        return f"SELECT * FROM {selection.table}{where}"
-
-    def _hook(self) -> Any:
-        from airflow.providers.common.sql.hooks.sql import DbApiHook
-        from airflow.sdk import Connection
-
-        to = self._address
-        connection = Connection(
-            conn_id=to.label,
-            conn_type=to.scheme.replace("-", "_"),
-            host=to.host or None,
-            port=to.port,
-            schema=to.database or None,
-            login=to.user or None,
-            password=to.password or None,
-            extra=json.dumps({**_EXACT_EXTRAS.get(to.scheme, {}), **to.options}),
-        )
-        try:
-            hook: Any = connection.get_hook()  # type: ignore[no-untyped-call]
-        except Exception as error:
-            advice = f"Install the Airflow provider for '{to.scheme}'."
-            raise ConfigError(f"{to.label}: {to.scrub(str(error)).rstrip('.')}. {advice}") from None
-        if not isinstance(hook, DbApiHook):
-            raise ConfigError(f"{to.label}: {type(hook).__name__} is not a DbApiHook, so it has no tables to read.")
-        # Outside a task, a hook cannot see the connections in Airflow's database by itself.
-        others = hook.get_connection
-        hook.__dict__["get_connection"] = lambda conn_id: connection if conn_id == to.label else others(conn_id)
-        return hook
-
-    @contextmanager
-    def _calling(self, fault: type[TieoutError] = TieoutError) -> Iterator[None]:
-        """Airflow and its hooks log to standard output, which belongs to `--json`. Drivers share no error class."""
-        try:
-            with redirect_stdout(sys.stderr):
-                yield
-        except TieoutError:
-            raise
-        except Exception as error:
-            label, said = self._address.label, f"{self._address.label}: {type(error).__name__}"
-            message = f"{said}: {self._address.scrub(str(error))}"
-            if isinstance(error, ConnectionError | TimeoutError):
-                raise TransientError(message, kind_of(error), place=label) from None
-            summary = f"{said}, whose text is left out as it may quote a row." if fault is TieoutError else ""
-            raise fault(message, place=label, summary=summary) from None
+        return str(selection.table)

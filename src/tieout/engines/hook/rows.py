@@ -1,4 +1,4 @@
-"""An unknown driver's rows, kept on disk as text: a column's kind is known only when all its values have been seen."""
+"""An unknown driver's rows, kept on disk as text: unless it is reflected, a column's kind comes from its values."""
 
 import json
 import re
@@ -9,27 +9,39 @@ from typing import Any
 from uuid import UUID
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tieout.engines.batches import fetched, text_batch
 from tieout.engines.files.rows import RowSource
 from tieout.engines.spill import Spill
 from tieout.errors import ConfigError, ErrorKind, TransientError
 from tieout.types.cells import Cells, each
-from tieout.types.column import CLOCKS, NUMBERS, Column, Kind
+from tieout.types.column import CLOCKS, MOMENTS, NUMBERS, Column, Kind, Pair
+from tieout.types.equality import canonical
 from tieout.types.values import plain
 
 ENGINE = "hook"
 # For a column with no value to go by: a word in the driver's name for its type.
 _NAMED = {"TIMESTAMP|DATETIME": Kind.TIMESTAMP, "DATE": Kind.DATE, r"INT(?!ERVAL)": Kind.INTEGER}
 _NAMED |= {"NUMBER|NUMERIC|DECIMAL": Kind.DECIMAL}
+# The kinds of value that a reflected column's text can be made from.
+_STAND_INS = {
+    **dict.fromkeys(NUMBERS, NUMBERS | {Kind.TEXT}),
+    **dict.fromkeys([Kind.TEXT, Kind.JSON, Kind.OTHER], frozenset(Kind) - {Kind.BINARY, Kind.INSTANT}),
+    Kind.TIMESTAMP: frozenset({Kind.DATE, Kind.TEXT}),
+    Kind.BINARY: frozenset(),
+}
+_FLOAT_DIGITS = 15
 _NANOSECOND_LENGTH = len("2024-05-01 08:10:00.123456789")
 
 
-def source_of(cursor: Any, sql: str, label: str) -> RowSource:
+def source_of(cursor: Any, sql: str, label: str, reflected: Sequence[Column] = ()) -> RowSource:
     if not cursor.description:
         raise ConfigError(f"{label}: the query gives no rows to read.")
     names = _without_table([str(field[0]) for field in cursor.description])
     held = [ColumnValues(name, str(field[1]), label) for name, field in zip(names, cursor.description, strict=True)]
+    if reflected:
+        names, held = [one.name for one in reflected], [ColumnValues(one.name, "", label, one) for one in reflected]
 
     def fetch(count: int) -> Sequence[Any]:
         try:
@@ -39,7 +51,7 @@ def source_of(cursor: Any, sql: str, label: str) -> RowSource:
             raise TransientError(message, ErrorKind.NETWORK, place=label) from None
 
     def to_batch(rows: Sequence[Any]) -> pa.RecordBatch:
-        by_column = zip(*(row.values() if isinstance(row, dict) else row for row in rows), strict=True)
+        by_column = zip(*map(cells_of, rows), strict=True)
         return text_batch([values.spelled(cells) for values, cells in zip(held, by_column, strict=True)], names)
 
     spill, by_name = Spill(), dict(zip(names, held, strict=True))
@@ -52,6 +64,10 @@ def source_of(cursor: Any, sql: str, label: str) -> RowSource:
     return RowSource(tuple(values.column for values in held), batches, sum(spill.lengths), sql=sql)
 
 
+def cells_of(row: Any) -> Sequence[Any]:
+    return list(row.values()) if isinstance(row, dict) else row  # type: ignore[no-any-return]
+
+
 def _without_table(names: list[str]) -> list[str]:
     """Hive calls a column `orders.id`."""
     tables = {name.partition(".")[0] for name in names}
@@ -60,7 +76,8 @@ def _without_table(names: list[str]) -> list[str]:
 
 
 class ColumnValues:
-    def __init__(self, name: str, type_name: str, label: str) -> None:
+    def __init__(self, name: str, type_name: str, label: str, reflected: Column | None = None) -> None:
+        self._reflected = reflected
         self._name, self._type_name, self._where = name, type_name.upper(), f"{label}: '{name}'"
         self._kinds: set[Kind] = set()
         self._scale = 6
@@ -80,6 +97,8 @@ class ColumnValues:
 
     @property
     def column(self) -> Column:
+        if self._reflected:
+            return self._reflected
         kind = self._kind()
         size = 64 if kind in (Kind.INTEGER, Kind.FLOAT) else None
         scale = self._scale if kind in CLOCKS | {Kind.TIMESTAMP, Kind.INSTANT} else None
@@ -87,11 +106,24 @@ class ColumnValues:
 
     def settled(self, cells: Cells) -> Cells:
         """Cells of a narrower kind, as the column's kind spells them."""
+        if self._reflected:
+            return self._as_reflected(self._reflected, cells)
         if len(self._kinds) > 1 and self._kind() is Kind.DECIMAL:
             return each(cells, lambda text: plain(Decimal(text)), where=r"\de|^-?(inf|nan)$")
         if len(self._kinds) > 1 and self._kind() is Kind.TIMESTAMP:
             return each(cells, lambda day: f"{day} 00:00:00", where=r"^[\d-]+$")
         return cells
+
+    def _as_reflected(self, column: Column, cells: Cells) -> Cells:
+        """Drivers give some types as text, or as a neighbouring type."""
+        others = self._kinds - {column.kind}
+        is_rounded = Kind.FLOAT in others and column.kind in NUMBERS and not 0 < (column.size or 0) <= _FLOAT_DIGITS
+        if is_rounded or others - _STAND_INS.get(column.kind, {Kind.TEXT}):
+            given = " and ".join(sorted(others))
+            raise ConfigError(f"{self._where} is {column.kind}, but the driver gives {given}. Cast it in a 'query'.")
+        if others and column.kind in NUMBERS | MOMENTS | {Kind.UUID}:
+            return canonical(Pair(Column("", Kind.TEXT), column), "source")(cells)
+        return pc.ascii_rtrim(cells, " ") if column.padded else cells
 
     def _kind(self) -> Kind:
         kinds = self._kinds
