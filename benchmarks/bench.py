@@ -78,6 +78,7 @@ class Bench:
     folder: Path
     link: SlowLink
     slow_urls: tuple[str, str]
+    mysql_server: Any
 
     @classmethod
     @contextmanager
@@ -91,7 +92,7 @@ class Bench:
             tempfile.TemporaryDirectory() as folder,
             SlowLink.opened() as link,
         ):
-            yield cls(source, target, Path(folder), link, (link.to(source.url), link.to(target.url)))
+            yield cls(source, target, Path(folder), link, (link.to(source.url), link.to(target.url)), mysql)
 
     def load_orders(self, table: str = "orders", scale: int = 1) -> None:
         if table in self.mysql.tables():
