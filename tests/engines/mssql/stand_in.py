@@ -26,6 +26,7 @@ create table sys.masked_columns(object_id int, name text, is_masked int);
 create table sys.grants(permission text); create macro quotename(name) as name;
 create macro has_perms_by_name(a, b, wanted) as (select count(*) from sys.grants where permission = wanted),
   (a, b, wanted, c, d) as 0;
+create table sys.synonyms(name text, schema_id int, base_object_name text);
 create table sys.partitions(object_id int, index_id int, "rows" int);
 create view sys.indexes as select object_id, 1 as index_id, 1 as is_primary_key from sys.objects;
 create view sys.index_columns as select object_id, 1 as index_id, column_id, key_ordinal from sys.columns;
@@ -61,6 +62,7 @@ class StandIn:
     def __init__(self):
         self.database, self.statements, self._numbers = duckdb.connect(), [], itertools.count(1)
         self.database.execute(_CATALOG)
+        self.views = {}  # a table that stands for a view, and the one that it reads
 
     def __call__(self, query):
         sql, parameters = query.sql, list(query.parameters.values())
@@ -87,10 +89,15 @@ class StandIn:
     def _answer(self, connection, sql, parameters):
         if _IDENTITY_INSERT.fullmatch(sql) or _SETTINGS.fullmatch(sql):
             return NOTHING
-        if guarded := re.fullmatch(r"IF (.+) (SET TRANSACTION .+|ROLLBACK)", sql):
-            _parsed(f"SELECT 1 WHERE {guarded[1]}"), _parsed(guarded[2].replace("SNAPSHOT", "SERIALIZABLE"))
+        if sql == "SET TRANSACTION ISOLATION LEVEL SNAPSHOT":
+            return NOTHING
+        if guarded := re.fullmatch(r"IF (.+) ROLLBACK", sql):
+            _parsed(f"SELECT 1 WHERE {guarded[1]}")
             return NOTHING
         tree = _parsed(sql)
+        if "source_table" in sql:  # in browse mode
+            name = _parsed(tree.find(exp.National).name).find(exp.Table).name
+            return _result(connection.execute("select 'dbo', ?", [self.views.get(name, name)]))
         if "sys.masked_columns" in sql:
             table = _parsed(tree.find(exp.National).name).find(exp.Table).name
             traced = f"""(select c.name, 'dbo' as source_schema, o.name as source_table, c.name as source_column,
@@ -180,6 +187,8 @@ def _for_duckdb(tree):
             node.set("expressions", list(_parts(node)))
         elif isinstance(node, exp.Table):
             node.set("hints", None)
+        elif isinstance(node, exp.Collate):
+            node.replace(node.this)
         elif isinstance(node, exp.National):
             node.replace(exp.Literal.string(node.name))
     return re.sub(r"(?i)[$@]+SERVERNAME|CURRENT_SCHEMA(\(\))?|SCHEMA_NAME\(\)", "'dbo'", tree.sql("duckdb"))

@@ -25,7 +25,8 @@ def opened(url):
     ("before", "after", "words"),
     [
         ("p%3Bw", "wrong", "Login failed for user 'etl'"),
-        ("?TrustServerCertificate=yes", "", "ServerCertificate=FILE"),
+        ("?TrustServerCertificate=yes", "", "Encrypt=strict&ServerCertificate=FILE"),
+        ("TrustServerCertificate=yes", "ServerCertificate=own.pem", "only with Encrypt=strict"),
         ("TrustServerCertificate", "TrustServerCertficate", "Did you mean 'TrustServerCertificate'"),
     ],
 )

@@ -1,9 +1,14 @@
 """Every path through the engine, with the real driver. The stand-in fails any statement that is not T-SQL."""
 
+from contextlib import closing
+
 import pytest
 from support.projects import failed
 
 import tieout
+from tieout.config.connections import Connections
+from tieout.engines import connect
+from tieout.types.column import Column, Kind
 
 ROWS = """create table t(id int primary key, amount decimal(12,3), name varchar(9), day date, seen timestamp,
   ratio double, flag boolean, raw blob, tag uuid, clock time, moment timestamptz);
@@ -133,3 +138,38 @@ def test_a_masked_column_stops_a_login_that_cannot_unmask_it(database, sql_serve
     assert tieout.compare(*ends, source_settings={"columns": "id"}).ties_out
     sql_server.database.execute("insert into sys.grants values ('UNMASK')")
     assert tieout.compare(*ends).left_out == []
+
+
+@pytest.mark.parametrize("name", ["[dbo].[t]", "[t]", "erp.dbo.t", "[ERP]..[t]", "other_name"])
+def test_a_table_is_found_as_t_sql_names_it(name, database, sql_server):
+    sql_server.sql("create table dbo.t(id int); insert into dbo.t values (1)")
+    sql_server.sql("insert into sys.synonyms values ('other_name', 1, '[erp].[dbo].[t]')")
+    assert tieout.compare(
+        sql_server.url, name, database("duckdb", "create table t as select 1 as id").url, "t"
+    ).ties_out
+
+
+def test_another_database_and_a_view_of_the_target_are_refused(sql_server):
+    sql_server.sql("create table dbo.t(id int); create table dbo.v(id int); insert into dbo.t values (1)")
+    sql_server.views["v"] = "t"
+    with pytest.raises(tieout.TieoutError, match="is in the database crm"):
+        tieout.compare(sql_server.url, "crm.dbo.t", sql_server.url, "t")
+    with pytest.raises(tieout.TieoutError, match="the source reads dbo.t"):
+        tieout.copy(sql_server.url, "v", sql_server.url, "t")
+
+
+def test_snapshots_can_be_switched_off(sql_server):
+    sql_server.sql("create table dbo.t(id int)")
+    for option, snapshots in (("&Snapshot=no", 0), ("", 2)):
+        assert tieout.compare(sql_server.url + option, "t", sql_server.url + option, "t").ties_out
+        assert len(sent(sql_server, "LEVEL SNAPSHOT")) == snapshots
+
+
+def test_text_keys_keep_one_collation_and_one_order(database, sql_server):
+    origin = database("duckdb", "create table t(code varchar primary key, parent varchar)")
+    published(tieout.copy(origin.url, "t", sql_server.url, "t"))
+    assert sent(sql_server, "CREATE TABLE [dbo].[t]")[0].count("COLLATE Latin1_General_100_BIN2") == 2
+    key = Column("code", Kind.TEXT, "varchar(9)", collation="SQL_Latin1_General_CP1_CI_AS")
+    with closing(connect(Connections().address(sql_server.url))) as engine:
+        assert key.ignores_case
+        assert engine.session.value(key, "a-b") == f"CONVERT(varchar(8000), N'a-b' COLLATE {key.collation})"

@@ -3,13 +3,18 @@
 _OBJECTS = "sys.objects o WITH (NOLOCK) JOIN sys.schemas s WITH (NOLOCK) ON s.schema_id = o.schema_id"
 
 # A database allows snapshots when its state is 1.
-SESSION = "SELECT SCHEMA_NAME(), snapshot_isolation_state FROM sys.databases WHERE name = DB_NAME()"
+SESSION = "SELECT SCHEMA_NAME(), DB_NAME(), snapshot_isolation_state FROM sys.databases WHERE name = DB_NAME()"
 NAMES = f"SELECT o.name, o.type FROM {_OBJECTS} WHERE s.name = {{}} AND o.type IN ('U', 'V') AND o.is_ms_shipped = 0"
 TABLE = f"""SELECT o.object_id, s.name, o.name, o.type, CONCAT(@@SERVERNAME, '/', DB_NAME(), '/', o.object_id),
   (SELECT SUM(p.[rows]) FROM sys.partitions p WITH (NOLOCK) WHERE p.object_id = o.object_id AND p.index_id < 2)
 FROM {_OBJECTS} WHERE s.name = {{}} AND o.name = {{}} AND o.type IN ('U', 'V')"""
 RESULT = """SELECT name, COALESCE(system_type_name, user_type_name), collation_name, error_message
 FROM sys.dm_exec_describe_first_result_set({}, NULL, 0) ORDER BY column_ordinal"""
+# In browse mode, a result's description names the table behind each column, through views.
+BEHIND = """SELECT DISTINCT source_schema, source_table FROM sys.dm_exec_describe_first_result_set({}, NULL, 1)
+WHERE source_server IS NULL AND source_database = DB_NAME()"""
+SYNONYM = """SELECT y.base_object_name FROM sys.synonyms y WITH (NOLOCK)
+JOIN sys.schemas s WITH (NOLOCK) ON s.schema_id = y.schema_id WHERE s.name = {} AND y.name = {}"""
 COLUMNS = """SELECT name, is_nullable, is_identity, default_object_id, is_computed, generated_always_type
 FROM sys.columns WITH (NOLOCK) WHERE object_id = {}"""
 # Browse mode traces each column of a result to its table, through views. UNMASK on a column is from SQL Server 2022.

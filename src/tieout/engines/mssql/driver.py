@@ -19,6 +19,7 @@ _OPTIONS = (
     "ServerSPN",
     "ApplicationIntent",
     "MultiSubnetFailover",
+    "Snapshot",  # our own
 )
 _KINDS = {  # by error number, or by the start of the SQLSTATE
     (1222,): ErrorKind.LOCKED,
@@ -34,7 +35,10 @@ _KINDS = {  # by error number, or by the start of the SQLSTATE
 _REJECTED = {220, 232, 235, 241, 242, 244, 245, 248, 293, 295, 8114, 8115, 8169, 515, 547, 1946, 2601, 2627, 2628}
 _REJECTED |= {8152, 3609, 6522, 13609, *range(9400, 9466)}  # and text that is no hierarchyid, JSON or XML
 _ADVICE = {
-    "certificate": "Name the server's certificate with ServerCertificate=FILE, or set TrustServerCertificate=yes",
+    "certificate verify failed": (
+        "Trust its issuer on this machine, name it with Encrypt=strict&ServerCertificate=FILE, "
+        "or set TrustServerCertificate=yes to skip the check"
+    ),
     "Failed to load the driver": "On Debian and Ubuntu, install libltdl7, libkrb5-3 and libgssapi-krb5-2",
 }
 
@@ -46,8 +50,17 @@ def log_in(address: Address) -> mssql_python.Connection:
     server = f"tcp:{address.host}" + (f",{address.port}" if address.port else "")
     login = {"Server": server, "Database": address.database, "UID": address.user, "PWD": address.password}
     given: dict[str, Any] = {name: value for name, value in (login | _options(address)).items() if value}
+    given.pop("Snapshot", None)
+    if "ServerCertificate" in given and given.get("Encrypt", "").lower() != "strict":
+        raise ConfigError(f"{address.label}: the driver uses ServerCertificate only with Encrypt=strict. Add that.")
     mssql_python.pooling(enabled=False)  # a pooled connection would keep its isolation level and its locks
     return mssql_python.connect(autocommit=True, timeout=CONNECT_SECONDS, **given)
+
+
+def wants_snapshots(address: Address) -> bool:
+    if (wanted := _options(address).get("Snapshot", "yes").lower()) not in ("yes", "no"):
+        raise ConfigError(f"{address.label}: Snapshot is yes or no.")
+    return wanted == "yes"
 
 
 def _options(address: Address) -> dict[str, str]:
@@ -73,9 +86,13 @@ def explain(error: Exception) -> TieoutError | None:
     state, number = getattr(error, "sqlstate", None) or "", getattr(error, "native_error", None)
     if number in _REJECTED or state.startswith(("22", "23")):
         return RejectedError(message)
+    if number == 3952:
+        advice = "Allow snapshot isolation there, or add Snapshot=no to the connection"
+        return TieoutError(f"{message.rstrip('. ')}. {advice}.", ErrorKind.SETUP)
     if (number or 0) >= 50_000:  # THROW or RAISERROR
         return TieoutError(message, ErrorKind.DATA)
     kind = next((kind for codes, kind in _KINDS.items() if {number, state[:2], state[:3]} & {*codes}), ErrorKind.OTHER)
-    if advice := next((advice for sign, advice in _ADVICE.items() if sign in message), None):
-        return TieoutError(f"{message.rstrip('. ')}. {advice}.", ErrorKind.SETUP if not number else kind)
+    is_logging_in = state.startswith("08") or not number
+    if is_logging_in and (advice := next((advice for sign, advice in _ADVICE.items() if sign in message), None)):
+        return TieoutError(f"{message.rstrip('. ')}. {advice}.", ErrorKind.SETUP)
     return error_of_kind(kind, message)

@@ -12,6 +12,7 @@ from tieout.config.address import Address
 from tieout.config.pipeline import Guard
 from tieout.engines.batches import fetched
 from tieout.engines.mssql import catalog, driver, rows, types
+from tieout.engines.mssql.names import resolved
 from tieout.engines.sql.session import STAGED, Answer, Reference, RowId, Session, Table, TableName, lock_seconds
 from tieout.errors import ConfigError, TieoutError
 from tieout.model.selection import Figure, Unseen
@@ -23,11 +24,6 @@ _NOT_COUNTED = ("text", "ntext", "image", "geometry", "geography")  # COUNT refu
 
 class SqlServerSession(Session):
     engine = types.ENGINE
-    begin_reading = (
-        "IF EXISTS (SELECT 1 FROM sys.databases WHERE name = DB_NAME() AND snapshot_isolation_state = 1) "
-        "SET TRANSACTION ISOLATION LEVEL SNAPSHOT",
-        "BEGIN TRANSACTION",
-    )
     begin_writing = ("BEGIN TRANSACTION",)
 
     def __init__(self, address: Address, write: bool) -> None:
@@ -36,12 +32,13 @@ class SqlServerSession(Session):
         self._identities: dict[str, str] = {}  # the column that numbers itself, by table; both quoted
         with self.errors():
             self._connection = driver.log_in(address)
-        ((self._schema, snapshots),) = self.execute(
+        ((self._schema, self._database, snapshots),) = self.execute(
             "SET NOCOUNT ON; SET XACT_ABORT ON; SET ANSI_WARNINGS ON; SET ANSI_NULL_DFLT_ON ON; "
             f"SET NUMERIC_ROUNDABORT OFF; SET LOCK_TIMEOUT {lock_seconds() * 1000}",
             catalog.SESSION,
         )
-        self.has_snapshot = snapshots == 1
+        self.has_snapshot = snapshots == 1 and driver.wants_snapshots(address)
+        self.begin_reading = (*["SET TRANSACTION ISOLATION LEVEL SNAPSHOT"] * self.has_snapshot, "BEGIN TRANSACTION")
 
     def close(self) -> None:
         with suppress(TieoutError):  # a lost connection has rolled back already
@@ -69,11 +66,15 @@ class SqlServerSession(Session):
             cursor.execute(*rows.insert(self.qualified(table), columns, batch))
 
     def table_names(self, schema: str | None, views: bool = False) -> list[str]:
-        listed = self.execute(catalog.NAMES.format(self.literal(schema or self._schema)))
+        listed = self.execute(catalog.NAMES.format(self.literal(self.locate(TableName(schema, "t")).schema or "")))
         return [name for name, kind in listed if views or kind.strip() == "U"]
 
     def describe(self, name: TableName) -> Table | None:
-        found = self.execute(catalog.TABLE.format(self.literal(name.schema or self._schema), self.literal(name.name)))
+        parts = [self.literal(part or "") for part in self.locate(name)]
+        if not (found := self.execute(catalog.TABLE.format(*parts))):
+            for (base,) in self.execute(catalog.SYNONYM.format(*parts)):  # which cannot be another synonym
+                base_parts = (self.literal(part or "") for part in self.locate(TableName(None, base)))
+                found = self.execute(catalog.TABLE.format(*base_parts))
         for number, schema, table, kind, identity, estimate in found:
             name = TableName(schema, table)
             facts = {column: rest for column, *rest in self.execute(catalog.COLUMNS.format(number))}
@@ -90,7 +91,11 @@ class SqlServerSession(Session):
         return None
 
     def locate(self, name: TableName) -> TableName:
-        return TableName(name.schema or self._schema, name.name)
+        schema, table = resolved(name, self._database, self.address.label)
+        return TableName(schema or self._schema, table)
+
+    def tables_behind(self, sql: str) -> list[TableName]:
+        return [TableName(*row) for row in self.execute(catalog.BEHIND.format(self.literal(sql)))]
 
     def describe_query(self, sql: str) -> tuple[Column, ...]:
         found = self.execute(catalog.RESULT.format(self.literal(sql)))
@@ -142,6 +147,9 @@ class SqlServerSession(Session):
 
     def value(self, column: Column, text: str) -> str:
         typed = rows.from_text(column, super().value(column, text))
+        if types.base_type(column.declared) in ("char", "varchar") and column.collation:
+            # Against nvarchar the column would be widened, and SQL_ collations order that otherwise than its index.
+            return f"CONVERT(varchar(8000), {typed} COLLATE {column.collation})"
         # datetime moves in steps of 1/300 s: its .003 is not the .003 of any other type.
         return f"CONVERT(datetime, {typed})" if types.base_type(column.declared) == "datetime" else typed
 

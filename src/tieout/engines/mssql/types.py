@@ -50,7 +50,7 @@ def column(name: str, declared: str) -> Column:
 
 
 def planned(source: Column, is_key: bool) -> Column:
-    """New text keys are compared by code point, so those that differ in case or in accents stay apart."""
+    """New text is compared by code point, so that keys stay apart, and join the columns that refer to them."""
     is_wide = source.kind in (Kind.TEXT, Kind.BINARY, Kind.OTHER, Kind.JSON)
     if source.engine == ENGINE and not (is_key and is_wide and not source.size):
         return replace(column(source.name, source.declared), collation=source.collation)
@@ -59,7 +59,7 @@ def planned(source: Column, is_key: bool) -> Column:
         bounded = {"nvarchar": f"nvarchar({KEY_BYTES // 2})", "varbinary": f"varbinary({KEY_BYTES})"}
         declared = bounded.get(base_type(declared), declared)
     new = column(source.name, declared)
-    return replace(new, collation=EXACT_COLLATION) if is_key and new.kind is Kind.TEXT else new
+    return replace(new, collation=EXACT_COLLATION) if new.kind is Kind.TEXT else new
 
 
 def _type_for(source: Column) -> str:

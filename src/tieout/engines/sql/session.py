@@ -97,7 +97,7 @@ class RowId(NamedTuple):
 
 class Session(ABC):
     engine: ClassVar[str]
-    begin_reading: ClassVar[Sequence[str]]
+    begin_reading: Sequence[str]
     begin_writing: ClassVar[Sequence[str]] = ("BEGIN",)
     create_staging: ClassVar[str] = "CREATE TABLE"
     table_options: ClassVar[str] = ""
