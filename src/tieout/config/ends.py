@@ -72,6 +72,7 @@ class TargetSettings(Settings):
     where: Text | None = None
     staging_schema: Text | None = None
     add_columns: bool = False
+    widen_columns: bool = False
     types: dict[Text, Text] = Field(default_factory=dict)
     partition: Text | None = None
     undo: Annotated[Duration, BeforeValidator(zero_if_off)] = timedelta(days=3)

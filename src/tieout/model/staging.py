@@ -113,6 +113,7 @@ class Staging:
     creates: bool
     columns: tuple[Column, ...]
     added: tuple[str, ...] = ()  # of the columns, those that the target does not have yet
+    widened: tuple[str, ...] = ()  # and those that it has in a narrower type
     compared: tuple[Pair, ...] = ()
     key: tuple[str, ...] = ()  # empty unless it was measured to be unique
     null_keys: bool = False

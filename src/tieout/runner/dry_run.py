@@ -54,5 +54,6 @@ def _details(job: TableJob, stack: ExitStack) -> tuple[list[str], Changes | None
     scope = [f"the target's rows where {staging.where}"] if staging.where else []
     lines = [_comment("; ".join([*size, *transfer.source.covered, *scope, f"key: {', '.join(staging.key) or 'none'}"]))]
     lines += [_comment(f"adds the column {name}") for name in staging.added]
+    lines += [_comment(f"widens {c.name} to {c.declared}") for c in staging.columns if c.name in staging.widened]
     lines += [_comment(f"leaves out {what}") for what in transfer.comparison.left_out]
     return lines + ([f"{target.definition(staging.columns, staging.key)};"] if staging.creates else []), changes

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 
+from tieout.engines.capabilities import PublishStrategy, capabilities
 from tieout.engines.new_columns import new_columns, with_kinds
 from tieout.engines.protocols import Engine, Source, Target
+from tieout.engines.wider_columns import wider_columns
 from tieout.errors import ConfigError
 from tieout.extract.other_side import with_target
 from tieout.extract.source import Extract, extract, in_the_target
@@ -42,6 +44,8 @@ def lay_out(job: TableJob, run_id: str, reading: Engine, writing: Engine, stack:
     if source.rows.identity and source.rows.identity == target.identity:
         raise ConfigError("The target is the source itself. Name another table.")
     columns, added = _columns(job, source.rows, target)
+    wider = _wider(job, source.rows, target)
+    columns = [wider.get(column.name, column) for column in columns]
     if added and source.bookmark and source.bookmark.watermark:  # every row needs its value of the new column
         source = extract(job, reading, stack)
     copied = list((comparison := _comparison(job, source.rows, target, columns)).matched)
@@ -75,6 +79,7 @@ def lay_out(job: TableJob, run_id: str, reading: Engine, writing: Engine, stack:
         creates=target.columns is None,
         columns=tuple(pair.target for pair in copied),
         added=tuple(column.name for column in added),
+        widened=tuple(wider),
         compared=comparison.pairs,
         key=tuple(pair.target.name for pair in key),
         key_pairs=key,
@@ -106,6 +111,14 @@ def _columns(job: TableJob, source: Source, target: Target) -> tuple[Sequence[Co
     absent = [column for column in source.columns if column.name not in present and given.add_columns]
     added = new_columns(source, absent, target, (), given.types) if absent else ()
     return (*with_kinds(target.columns, source.columns), *added), added
+
+
+def _wider(job: TableJob, source: Source, target: Target) -> dict[str, Column]:
+    if not job.pipeline.target.widen_columns:
+        return {}
+    if capabilities(job.target_address).publish is not PublishStrategy.TRANSACTION:
+        raise ConfigError(f"target.widen_columns: {job.target_address.label} cannot alter a column. Remove it.")
+    return {column.name: column for column in wider_columns(source.columns, target)}
 
 
 def _comparison(job: TableJob, source: Source, target: Target, columns: Sequence[Column]) -> Comparison:

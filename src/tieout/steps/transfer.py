@@ -157,6 +157,9 @@ def _against_the_target(
         )
     if repeated := finder.repeated_in_target(found):
         yield _unstorable(key, f"the target repeats a key of this merge, in {wording.counted(repeated, 'more row')}")
+    for column in staging.columns:
+        if column.name in staging.widened:
+            yield Check("schema", column.name, doubts=1, summary=f"widened to {column.declared}")
     if staging.added and (is_partial or staging.mode == "merge") and not finder.transfer.source.bookmark:
         for name in staging.added:
             yield Check("schema", name, doubts=1, summary="added, and NULL in any rows outside this run")

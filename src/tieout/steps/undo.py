@@ -95,7 +95,10 @@ def _last(engine: Engine, destination: Destination, allow: Sequence[Guard], labe
     state = TargetState(generation + 1, new_run_id("undo"), last.watermarks_before)
     back = replace(made, destination=destination, state=state, undoes=last.generation, undo_seconds=0, tables=())
     return _Last(
-        target, table, last, replace(back, creates=False, added=(), allow=("shrink", *allow), never_shrink=False)
+        target,
+        table,
+        last,
+        replace(back, creates=False, added=(), widened=(), allow=("shrink", *allow), never_shrink=False),
     )
 
 

@@ -153,6 +153,10 @@ class SqlServerSession(Session):
         # datetime moves in steps of 1/300 s: its .003 is not the .003 of any other type.
         return f"CONVERT(datetime, {typed})" if types.base_type(column.declared) == "datetime" else typed
 
+    def retype(self, table: TableName, column: Column) -> str:
+        nulls = "NULL" if column.nullable else "NOT NULL"
+        return f"ALTER TABLE {self.qualified(table)} ALTER COLUMN {self.column_definition(column)} {nulls}"
+
     def insert_from(self, target: str, names: Sequence[str], query: str) -> list[str]:
         inserts = super().insert_from(target, names, query)
         if self._identities.get(target) not in names:

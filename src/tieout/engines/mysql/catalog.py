@@ -23,7 +23,6 @@ WHERE event_object_schema = {} AND event_object_table = {} ORDER BY 1"""
 _IN_USE = """SELECT constraint_name FROM information_schema.table_constraints
 WHERE constraint_schema = {} AND constraint_type IN ('CHECK', 'FOREIGN KEY')"""
 _NAME = r"`_*`"
-_TYPE = r"(?<=` )\w+(\(_*\))?( unsigned)?( zerofill)?"
 # The part of a column's definition that each kind of object replaces.
 _ATTRIBUTES = {
     ObjectKind.NOT_NULL: (r"(?<!NOT)(?<!DEFAULT) NULL| DEFAULT NULL", "NOT NULL"),
@@ -210,7 +209,7 @@ class MySqlCatalog(Catalog):
         if types.has_hidden_members(item.first(r"` (\w+\(_*\))") or "", column.collation):
             raise ConfigError(f"{self.session.address.label}: '{column.name}' cannot be restated, as {_HIDDEN}.")
         if wanted.kind is ObjectKind.TYPE:
-            return item.replaced(_TYPE, wanted.text)
+            return item.replaced(types.STATED_TYPE, wanted.text)
         (old, new), text = _ATTRIBUTES[wanted.kind], wanted.text
         if wanted.kind is ObjectKind.COMMENT:
             text = self.session.literal(text)

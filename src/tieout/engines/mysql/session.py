@@ -17,6 +17,7 @@ from tieout.engines.mysql import rows, types
 from tieout.engines.mysql.digests import MySqlDigests
 from tieout.engines.mysql.wire import Wire
 from tieout.engines.sql.digest_dialect import RANGE_BYTES
+from tieout.engines.schema.ddl_text import DdlText
 from tieout.engines.sql.session import STAGED, Answer, Reference, RowId, Session, Table, TableName, lock_seconds
 from tieout.error_codes import mysql_kind
 from tieout.errors import ConfigError, ErrorKind, RejectedError, TieoutError, TransientError, error_of_kind
@@ -219,6 +220,14 @@ class MySqlSession(Session):
 
     def value(self, column: Column, text: str) -> str:
         return f"x{self.literal(text)}" if column.kind is Kind.BINARY else super().value(column, text)
+
+    def retype(self, table: TableName, column: Column) -> str:
+        """MODIFY drops whatever it does not restate."""
+        shown = self.execute("SET sql_quote_show_create = 1", f"SHOW CREATE TABLE {self.qualified(table)}")[0][1]
+        stated = next(
+            one for one in DdlText(shown, backslashes=True).items() if one.has("^`") and one.name == column.name
+        )
+        return f"ALTER TABLE {self.qualified(table)} MODIFY {stated.replaced(types.STATED_TYPE, column.declared).sql}"
 
     def update_from(self, target: str, staged: str, names: Sequence[str], match: str) -> str:
         changes = ", ".join(f"{target}.{name} = {STAGED}.{name}" for name in names)

@@ -11,6 +11,7 @@ ENGINE = "mysql"
 KEY_BYTES = 3072
 ROW_BYTES = 8000  # InnoDB keeps short columns in half a page, and long ones beside it
 ALL_ROW_BYTES = 65000
+STATED_TYPE = r"(?<=` )\w+(\(_*\))?( unsigned)?( zerofill)?"  # in the outline of a column's definition
 _WIDER = {"tinytext": "text", "text": "mediumtext", "mediumtext": "longtext"}
 _BITS = {"tinyint": 8, "smallint": 16, "year": 16, "mediumint": 24, "int": 32, "bigint": 64, "float": 32, "double": 64}
 _KINDS = {

@@ -36,6 +36,8 @@ class TableCommit:
             column for column in self.staging.columns if column.name in self.staging.added and column.name not in known
         ]
         self.additions = [f"ALTER TABLE {before.target} ADD {self.session.column_definition(one)}" for one in added]
+        wider = {column.name: column for column in self.staging.columns if column.name in self.staging.widened}
+        self.additions += [self.session.retype(before.table.name, one) for one in wider.values()]
         self.sql = replace(before, table=replace(before.table, columns=(*before.table.columns, *added)))
         until = time.time() + self.staging.undo_seconds
         self.rewrite = Rewrite(self.sql, staging_names.undo_name(str(before.table.name), until))

@@ -40,7 +40,9 @@ class Rewrite:
             replace(column, name=name) for column, name in zip(self.sql.row_id.columns, self.sql.id_names, strict=True)
         ]
         change = self.session.plan([Column(CHANGE, Kind.TEXT, size=10)], ())
-        self.session.execute(self.session.create(self.undo_name, [*self.sql.table.columns, *ids, *change]))
+        wider = {column.name: column for column in self.staging.columns if column.name in self.staging.widened}
+        columns = [wider.get(column.name, column) for column in self.sql.table.columns]
+        self.session.execute(self.session.create(self.undo_name, [*columns, *ids, *change]))
         self.session.make_private(self.undo_name)
 
     def save_old_rows(self) -> None:

@@ -217,6 +217,11 @@ class Session(ABC):
         body = ",\n  ".join(lines)
         return f"{verb} {self.qualified(name)} (\n  {body}\n){self.table_options}"
 
+    def retype(self, table: TableName, column: Column) -> str:
+        """A statement that gives a column this type, and changes nothing else of it."""
+        typed = self.column_definition(column).removeprefix(self.quote(column.name))
+        return f"ALTER TABLE {self.qualified(table)} ALTER COLUMN {self.quote(column.name)} TYPE{typed}"
+
     def insert_from(self, target: str, names: Sequence[str], query: str) -> list[str]:
         return [f"INSERT INTO {target} ({', '.join(names)}){self.insert_options} {query}"]
 
