@@ -130,6 +130,7 @@ def test_the_sign_off_page(database, tmp_path):
         for word in ("SQLite 3", "PostgreSQL 1", "1,003.25", "&lt;b&gt;v", tieout.__version__, "Digest <code>")
     )
     assert "hunter2" not in page
+    assert answer["digests"]["t"] in page and tieout.migrate(source.url, url).digests == answer["digests"]
     target.sql("delete from t where id = 2")
     assert not tieout.compare(source.url, "*", url, "*", sign_off=path).ties_out
     assert "Does not tie out" in path.read_text()

@@ -33,7 +33,7 @@ def migrate(job: Job) -> Migration:
         objects = list(_beside_the_tables(source, list(schemas.values())))
         runs = execute(replace(plan, snapshot=reading))
     published = {record.part: record.staging for record in runs.records if record.published and record.staging}
-    for part in schemas.keys() - published.keys():
+    for part in (part for part in schemas if part not in published):
         objects.append(ObjectResult(part or "", "schema", "", "left behind", "the table's rows were not published"))
     with closing(connect(job.target_address, write=True)) as writing:
         target = catalog_of(writing)
@@ -43,17 +43,21 @@ def migrate(job: Job) -> Migration:
             if table.part in published
         ]
         sync = SchemaSync(source, target, pairs)
-        rewritten = [(t.pair, published[t.pair.job.part]) for t in sync.tables if sync.may_rewrite(t)]
-        digests = [staging.digest if staging.creates else _digest(target, pair, staging) for pair, staging in rewritten]
+        stagings = [published[pair.job.part] for pair in pairs]
+        # A change set's own digest need not cover the whole table.
+        before = [s.digest if s.creates else _digest(target, pair, s) for pair, s in zip(pairs, stagings, strict=True)]
         job.progress("Keys and indexes", 0, 1)
         sync.apply()
         job.progress("Keys and indexes", 1, 1)
         objects += sync.reconcile()
-        for (pair, staging), before in zip(rewritten, digests, strict=True):
-            if _digest(target, pair, staging) != before:
-                reason = "they changed while the table was altered. Run again"
-                objects.append(ObjectResult(pair.job.part or "", "rows", "", "failed", reason))
-    return Migration(runs.records, runs.earlier, runs.waiting, objects)
+        digests = {}
+        for table, staging, digest in zip(sync.tables, stagings, before, strict=True):
+            part = table.pair.job.part or ""
+            if sync.may_rewrite(table) and _digest(target, table.pair, staging) != digest:
+                objects.append(ObjectResult(part, "rows", "", "failed", "they changed as it was altered. Run again"))
+            elif not table.pair.job.pipeline.masks:  # a small table's digest could give a value away
+                digests[part] = f"{digest.high:016x}{digest.low:016x}"
+    return Migration(runs.records, runs.earlier, runs.waiting, objects, digests)
 
 
 def preview(job: Job) -> Iterator[Preview]:

@@ -22,9 +22,7 @@ def signed_off(job: Job, work: Callable[[], Outcome], page: Path | str | None) -
     runs = work()
     ends = ((pipeline.source, job.source_address), (pipeline.target, job.target_address))
     servers = [Server(_label(end.connection, address), server_version(address)) for end, address in ends]
-    write_sign_off(
-        path, runs, servers, bool(pipeline.masks or any(t.reconcile.mask for t in pipeline.per_table.values()))
-    )
+    write_sign_off(path, runs, servers)
     if isinstance(runs, Migration):
         runs.sign_off = str(path)
     return runs

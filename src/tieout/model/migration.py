@@ -28,6 +28,7 @@ class ObjectResult:
 @dataclass
 class Migration(Runs):
     objects: list[ObjectResult] = field(default_factory=list)
+    digests: dict[str, str] = field(default_factory=dict)  # of each table, as the target holds it
     sign_off: str | None = None  # the page's path
 
     @property
@@ -45,4 +46,5 @@ class Migration(Runs):
         return sorted(others, key=lambda one: (-SEVERITY[STATUS_OF[one.fate]], one.fate))
 
     def as_dict(self) -> dict[str, Any]:
-        return super().as_dict() | {"objects": list(map(asdict, self.objects)), "sign_off": self.sign_off}
+        own = {"objects": list(map(asdict, self.objects)), "digests": self.digests, "sign_off": self.sign_off}
+        return super().as_dict() | own

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-from tieout import __version__
 from tieout.config.machine import user_name
 from tieout.errors import ConfigError, disk_error
 from tieout.model.migration import Migration
-from tieout.model.record import RunRecord, now
+from tieout.model.record import now
 from tieout.model.runs import Runs
 from tieout.report.shell import render
 
@@ -27,8 +27,7 @@ def page_path(given: Path | str) -> Path:
     return path
 
 
-def write_sign_off(path: Path, runs: Runs, servers: Sequence[Server], is_masked: bool) -> None:
-    """With masks there are no digests, as that of a small table could give a value away."""
+def write_sign_off(path: Path, runs: Runs, servers: Sequence[Server]) -> None:
     migration = runs if isinstance(runs, Migration) else None
     page = render(
         "sign_off.html",
@@ -37,11 +36,11 @@ def write_sign_off(path: Path, runs: Runs, servers: Sequence[Server], is_masked:
         migration=migration,
         carried=Counter(one.kind for one in (migration.objects if migration else ()) if one.fate == "carried"),
         servers=servers,
-        digests={record.id: "" if is_masked else _digest(record) for record in runs.records},
+        digests=migration.digests if migration else {},
         user=user_name(),
         started_at=min(record.started_at for record in runs.records),
         finished_at=now(),
-        version=__version__,
+        version=version("tieout"),
     )
     try:
         path.write_text(page, "utf-8", "backslashreplace")
@@ -49,8 +48,3 @@ def write_sign_off(path: Path, runs: Runs, servers: Sequence[Server], is_masked:
         raise disk_error(
             error, f"The run has ended, but its sign-off page {path} was not written: {error.strerror}."
         ) from None
-
-
-def _digest(record: RunRecord) -> str:
-    digest = record.staging.digest if record.staging and record.published else None
-    return f"{digest.high:016x}{digest.low:016x}" if digest else ""

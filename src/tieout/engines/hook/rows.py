@@ -65,7 +65,7 @@ def source_of(cursor: Any, sql: str, label: str, reflected: Sequence[Column] = (
 
 
 def cells_of(row: Any) -> Sequence[Any]:
-    return list(row.values()) if isinstance(row, dict) else row  # type: ignore[no-any-return]
+    return list(row.values()) if isinstance(row, dict) else row
 
 
 def _without_table(names: list[str]) -> list[str]:

@@ -87,8 +87,8 @@ def explain(error: Exception) -> TieoutError | None:
     if number in _REJECTED or state.startswith(("22", "23")):
         return RejectedError(message)
     if number == 3952:
-        advice = "Allow snapshot isolation there, or add Snapshot=no to the connection"
-        return TieoutError(f"{message.rstrip('. ')}. {advice}.", ErrorKind.SETUP)
+        way_round = "Allow snapshot isolation there, or add Snapshot=no to the connection"
+        return TieoutError(f"{message.rstrip('. ')}. {way_round}.", ErrorKind.SETUP)
     if (number or 0) >= 50_000:  # THROW or RAISERROR
         return TieoutError(message, ErrorKind.DATA)
     kind = next((kind for codes, kind in _KINDS.items() if {number, state[:2], state[:3]} & {*codes}), ErrorKind.OTHER)
