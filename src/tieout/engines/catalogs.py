@@ -25,8 +25,7 @@ def require_catalog(address: Address) -> None:
 
 def catalog_of(engine: Engine) -> Catalog:
     assert isinstance(engine, SqlEngine)
-    engine.begin()
-    return _CATALOGS[engine.session.engine](engine.session)
+    return _CATALOGS[engine.session.engine](engine.in_snapshot())
 
 
 def server_version(address: Address) -> str | None:

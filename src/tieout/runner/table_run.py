@@ -1,7 +1,7 @@
 """One table's run, step by step. The local loop calls each step in turn; in Airflow each is a task."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -12,6 +12,7 @@ from tieout.config.pipeline import RECONCILE, SqlCheck, suite_step
 from tieout.config.project import Project
 from tieout.engines.protocols import Engine
 from tieout.engines.scratch import for_sqlalchemy
+from tieout.engines.sql.held_snapshot import borrowed
 from tieout.errors import TieoutError
 from tieout.model.check import MEASURED, Check, judge
 from tieout.model.job import Job, TableJob
@@ -106,7 +107,8 @@ class TableRun:
     def stage(self) -> None:
         with self.first_step(STAGE):
             discard(self.job.target_address, self.record.staging)  # of a try that was overtaken
-            self.keep(stage(self.exporting(), self.record.id, self.snapshot))
+            with borrowed(self.snapshot) if self.snapshot else nullcontext() as reading:
+                self.keep(stage(self.exporting(), self.record.id, reading))
         pa.default_memory_pool().release_unused()  # Great Expectations is about to need it
 
     def exporting(self, key_range: int | None = None) -> TableJob:

@@ -35,7 +35,7 @@ class PostgresEngine(SqlEngine):
 
     def join_snapshot(self, snapshot: str) -> None:
         try:
-            self.begin()
+            self._begin()
             self.session.execute(f"SET TRANSACTION SNAPSHOT {self.session.literal(snapshot)}")
         except TransientError:
             raise
@@ -50,7 +50,7 @@ class PostgresEngine(SqlEngine):
         )
 
     def without_children(self, selection: Selection, others: Iterable[str]) -> str | None:
-        self.begin()
+        self._begin()
         table = self.session.describe(TableName.parse(selection.table or ""))
         return visibility.without_children(self.session, table, map(TableName.parse, others)) if table else None
 

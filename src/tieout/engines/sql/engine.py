@@ -28,7 +28,7 @@ class SqlEngine(Engine):
 
     def source(self, selection: Selection) -> SqlSource:
         session = self.session
-        self.begin()
+        self._begin()
         conditions = (f"(\n{selection.where}\n)",) if selection.where else ()  # line breaks end a trailing comment
         if selection.query is not None:
             relation = self.relation(selection)
@@ -43,6 +43,10 @@ class SqlEngine(Engine):
             session, relation, columns, table.key, table.identity, table.estimate, conditions, session.has_snapshot
         )
 
+    def in_snapshot(self) -> Session:
+        self._begin()
+        return self.session
+
     def relation(self, selection: Selection) -> str:
         """What follows FROM."""
         if selection.query is None:
@@ -53,11 +57,11 @@ class SqlEngine(Engine):
         return self.session.describe_query(f"SELECT * FROM {self.relation(selection)}")
 
     def can_filter(self, selection: Selection) -> bool:
-        self.begin()
+        self._begin()
         return self.session.accepts(f"SELECT * FROM {self.relation(selection)} WHERE (\n{selection.where}\n)")
 
     def unseen(self, selection: Selection, columns: Sequence[str], allowed: Sequence[Guard]) -> list[Unseen]:
-        self.begin()
+        self._begin()
         if selection.query is not None:
             relation = self.relation(selection)
         elif table := self.session.describe(TableName.parse(selection.table or "")):
@@ -76,7 +80,7 @@ class SqlEngine(Engine):
     def reads_from(self, selection: Selection, target: Target) -> str | None:
         if not (isinstance(target, SqlTarget) and target.identity and target.session.engine == self.session.engine):
             return None
-        self.begin()
+        self._begin()
         behind = self.session.tables_behind(f"SELECT * FROM {self.relation(selection)}")
         return next((str(name) for name in behind if self.session.identity(name) == target.identity), None)
 
@@ -105,10 +109,10 @@ class SqlEngine(Engine):
         raise ConfigError(f"{session.address.label}: there is no table '{name}'.{suggestion(name.name, known)}")
 
     def target(self, destination: Destination) -> SqlTarget:
-        self.begin()
+        self._begin()
         return SqlTarget(self.session, destination)
 
-    def begin(self) -> None:
+    def _begin(self) -> None:
         self.session.execute(*self._before_reading)
         self._before_reading = ()
 

@@ -12,8 +12,7 @@ from tieout.errors import TieoutError
 def borrowed(engine: Engine) -> Iterator[Engine]:
     """A table that fails leaves rows unread, or an aborted transaction. Neither may harm the next table."""
     assert isinstance(engine, SqlEngine)
-    session = engine.session
-    engine.begin()
+    session = engine.in_snapshot()
     session.execute("SAVEPOINT next_table")
     session.open_streams = []
 
