@@ -164,3 +164,13 @@ def test_an_expression_that_engines_read_differently_is_not_translated(sql):
     columns = [Column("n", Kind.INTEGER), Column("s", Kind.TEXT)]
     assert read_condition("n > 1 and char_length(s) > 1", "mysql", columns)
     assert read_condition(sql, "mysql", columns) is None
+
+
+def test_a_blank_enum_value_is_copied_and_costs_only_the_check(database):
+    script = (
+        "set sql_mode = ''; create table t(id int primary key, size enum('s') not null); insert into t values (1, 'xl')"
+    )
+    source, target = database("mysql", script), database("postgres")
+    migration = tieout.migrate(source.url, target.url)
+    assert migration.ties_out and ("check", "size_enum") in named(migration, "left behind")
+    assert target.rows("select * from t") == [(1, "")]

@@ -73,7 +73,12 @@ class SchemaSync:
         if error := table.refusals.get(wanted.object.signature):
             said = (error.summary if table.pair.job.pipeline.masks else str(error)).removeprefix(f"{error.place}: ")
             is_unknown_there = wanted.is_verbatim and error.kind is ErrorKind.SETUP
-            return "left behind" if is_unknown_there else "failed", f"the target refused it: {said}", error.summary
+            is_ours = wanted.object.kind is ObjectKind.CHECK and wanted.object.is_implied  # the source states none
+            return (
+                "left behind" if is_unknown_there or is_ours else "failed",
+                f"the target refused it: {said}",
+                error.summary,
+            )
         if _has_rival(schema, wanted.object):
             return "failed", "the target has a different one. Drop that, and run again", ""
         return "failed", "the target does not have it as the source does", ""
