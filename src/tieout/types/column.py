@@ -36,6 +36,7 @@ class Shape(StrEnum):
 
     BITS = "bits"  # 0101
     ARRAY = "array"  # {1,"a b",NULL}
+    LIST = "list"  # [1, 'a, b', NULL]
     SET = "set"  # mon,wed
     MAP = "map"  # "colour"=>"red"
     POINT = "point"  # (4.5,52.25), or as bytes

@@ -20,10 +20,16 @@ from tieout.types.values import NUMBER, plain, read_json, write_json
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _ARRAY_PART = re.compile(rf'{_QUOTED}|[^{{}},"]+|[{{}}]', re.DOTALL)
+_LIST_PART = re.compile(r"'(?:[^'\\]|\\.)*'|[^\[\],' ][^\[\],]*|[\[\]]", re.DOTALL)
+# Of each shape that nests: its brackets, its quote, and its parts.
+_SYNTAX: dict[Shape | None, tuple[str, str, str, re.Pattern[str]]] = {
+    Shape.ARRAY: ("{", "}", '"', _ARRAY_PART),
+    Shape.LIST: ("[", "]", "'", _LIST_PART),
+}
 _MAP_ENTRY = re.compile(rf"({_QUOTED})=>({_QUOTED}|NULL)", re.DOTALL)
 # Coordinate system 0, little-endian, a point. A point in any other system would lose that.
 _POINT_START = "000000000101000000"
-_LISTS = (Shape.ARRAY, Shape.SET)
+_LISTS = (Shape.ARRAY, Shape.LIST, Shape.SET)
 _UNREADABLE = (ValueError, TypeError, AttributeError, ArithmeticError, RecursionError, msgspec.DecodeError)
 
 
@@ -90,7 +96,7 @@ def _point(column: Column, text: str) -> tuple[float, ...]:
 
 def _are_collections(one: Column, other: Column) -> bool:
     if one.shape in _LISTS and other.shape in _LISTS:
-        return one.shape is not other.shape or (one.shape is Shape.ARRAY and one.declared != other.declared)
+        return one.shape is not other.shape or (one.shape is not Shape.SET and one.declared != other.declared)
     return any(a.shape in (*_LISTS, Shape.MAP) and b.kind is Kind.JSON for a, b in ((one, other), (other, one)))
 
 
@@ -105,18 +111,20 @@ def _value(column: Column, text: str) -> Any:
         return {
             _unquoted(key): None if value == "NULL" else _unquoted(value) for key, value in _MAP_ENTRY.findall(text)
         }
-    return _array(column, text) if column.shape is Shape.ARRAY else read_json(text)
+    return _array(column, text) if column.shape in _SYNTAX else read_json(text)
 
 
 def _array(column: Column, text: str) -> Any:
-    if not text.startswith("{"):  # its bounds come first, and a list has none
+    opening, closing, quote, parts = _SYNTAX[column.shape]
+    if not text.startswith(opening):  # its bounds come first, and a list has none
         raise ValueError
     open_lists: list[list[Any]] = [[]]
-    for part in _ARRAY_PART.findall(text):
-        if part == "{":
+    for part in parts.findall(text):
+        if part == opening:
             open_lists.append([])
         else:
-            item = open_lists.pop() if part == "}" else None if part == "NULL" else _item(column, _unquoted(part))
+            is_null = part == "NULL"
+            item = open_lists.pop() if part == closing else None if is_null else _item(column, _unquoted(part, quote))
             open_lists[-1].append(item)
     return open_lists[0][0]
 
@@ -124,11 +132,11 @@ def _array(column: Column, text: str) -> Any:
 def _item(array: Column, text: str) -> Any:
     if array.element is Kind.JSON or (array.element in AMOUNTS and NUMBER.fullmatch(text)):
         return read_json(text)
-    return text == "t" if array.element is Kind.BOOLEAN else text
+    return text in ("t", "true") if array.element is Kind.BOOLEAN else text
 
 
-def _unquoted(text: str) -> str:
-    return re.sub(r"\\(.)", r"\1", text[1:-1], flags=re.DOTALL) if text.startswith('"') else text
+def _unquoted(text: str, quote: str = '"') -> str:
+    return re.sub(r"\\(.)", r"\1", text[1:-1], flags=re.DOTALL) if text.startswith(quote) else text
 
 
 def _spelled(column: Column, value: Any) -> str:
@@ -142,13 +150,16 @@ def _spelled(column: Column, value: Any) -> str:
         return ",".join(value)
     if column.element is Kind.JSON:
         value = [item if item is None else write_json(item).decode() for item in value]
-    return "{" + ",".join(_spelled(column, one) if isinstance(one, list) else _quoted(one) for one in value) + "}"
+    opening, closing, quote, _ = _SYNTAX[column.shape]
+    items = (_spelled(column, one) if isinstance(one, list) else _quoted(one, quote) for one in value)
+    return opening + ",".join(items) + closing
 
 
-def _quoted(item: Any) -> str:
+def _quoted(item: Any, quote: str = '"') -> str:
     if item is None:
         return "NULL"
-    return '"' + re.sub(r'(["\\])', r"\\\1", item if isinstance(item, str) else write_json(item).decode()) + '"'
+    text = item if isinstance(item, str) else write_json(item).decode()
+    return quote + text.replace("\\", "\\\\").replace(quote, f"\\{quote}") + quote
 
 
 def _is_single(column: Column) -> bool:

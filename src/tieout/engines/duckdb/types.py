@@ -3,7 +3,7 @@
 import pyarrow.compute as pc
 
 from tieout.types.cells import Cells
-from tieout.types.column import MOMENTS, Column, Kind, parse_type
+from tieout.types.column import MOMENTS, Column, Kind, Shape, parse_type
 
 ENGINE = "duckdb"
 _INTEGERS = {"tinyint": 8, "smallint": 16, "integer": 32, "bigint": 64, "hugeint": 128}
@@ -25,6 +25,10 @@ _TIMESTAMP_SCALES = {"timestamp_s": 0, "timestamp_ms": 3, "timestamp_ns": 9}
 
 
 def column(name: str, declared: str) -> Column:
+    if declared.endswith("[]"):
+        element = column(name, declared.rstrip("[]")).kind
+        shape = None if element in (Kind.OTHER, Kind.JSON) else Shape.LIST
+        return Column(name, Kind.OTHER, declared, ENGINE, shape=shape, element=element)
     base, first, second = parse_type(declared)
     if bits := _INTEGERS.get(base.removeprefix("u")):
         return Column(name, Kind.INTEGER, declared, ENGINE, bits, unsigned=base.startswith("u"))
