@@ -95,7 +95,7 @@ class StandIn:
             _parsed(f"SELECT 1 WHERE {guarded[1]}")
             return NOTHING
         tree = _parsed(sql)
-        if "source_table" in sql:  # in browse mode
+        if sql.startswith("SELECT DISTINCT source_schema"):  # in browse mode
             name = _parsed(tree.find(exp.National).name).find(exp.Table).name
             return _result(connection.execute("select 'dbo', ?", [self.views.get(name, name)]))
         if "sys.masked_columns" in sql:

@@ -173,3 +173,8 @@ def test_text_keys_keep_one_collation_and_one_order(database, sql_server):
     with closing(connect(Connections().address(sql_server.url))) as engine:
         assert key.ignores_case
         assert engine.session.value(key, "a-b") == f"CONVERT(varchar(8000), N'a-b' COLLATE {key.collation})"
+
+
+def test_a_dot_can_be_part_of_a_name(database, sql_server):
+    published(tieout.copy(database("duckdb", DAYS).url, "t", sql_server.url, 'dbo."a.b"'))
+    assert sql_server.sql("select count(*) from dbo.[a.b]") == [(2,)]

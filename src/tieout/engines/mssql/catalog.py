@@ -13,6 +13,7 @@ FROM sys.dm_exec_describe_first_result_set({}, NULL, 0) ORDER BY column_ordinal"
 # In browse mode, a result's description names the table behind each column, through views.
 BEHIND = """SELECT DISTINCT source_schema, source_table FROM sys.dm_exec_describe_first_result_set({}, NULL, 1)
 WHERE source_server IS NULL AND source_database = DB_NAME()"""
+SCHEMA = "SELECT 1 FROM sys.schemas WITH (NOLOCK) WHERE name = {}"
 SYNONYM = """SELECT y.base_object_name FROM sys.synonyms y WITH (NOLOCK)
 JOIN sys.schemas s WITH (NOLOCK) ON s.schema_id = y.schema_id WHERE s.name = {} AND y.name = {}"""
 COLUMNS = """SELECT name, is_nullable, is_identity, default_object_id, is_computed, generated_always_type

@@ -91,6 +91,8 @@ class SqlServerSession(Session):
         return None
 
     def locate(self, name: TableName) -> TableName:
+        if name.schema and "." in name.name and self.execute(catalog.SCHEMA.format(self.literal(name.schema))):
+            return name  # the dot is part of the table's name
         schema, table = resolved(name, self._database, self.address.label)
         return TableName(schema or self._schema, table)
 
