@@ -5,7 +5,13 @@ import sys
 from benchmarks import against_peers, interfaces, migration, scale, shapes, targets
 from benchmarks.bench import Bench
 
-SECTIONS = {"peers": against_peers.run, "shapes": shapes.run, "interfaces": interfaces.run, "scale": scale.run, "migration": migration.run}
+SECTIONS = {
+    "peers": against_peers.run,
+    "shapes": shapes.run,
+    "interfaces": interfaces.run,
+    "scale": scale.run,
+    "migration": migration.run,
+}
 
 chosen = sys.argv[1:] or ["targets", *(name for name in SECTIONS if name not in ("scale", "migration"))]
 known = ["targets", *targets.JOBS, *SECTIONS]

@@ -10,6 +10,7 @@ from datetime import datetime
 
 from tieout.model.selection import Filter, Profile, RangeDigest
 from tieout.types.column import CLOCKS, Kind, Pair, Side
+from tieout.types.shapes import by_value
 
 MOST_FIGURES = 1500  # beside a digest: a select list may be limited to 1,664 entries
 # Within each set, two values that a server spells alike have the same canonical text.
@@ -39,6 +40,8 @@ class Sieved:
 
 
 def has_safe_spelling(pair: Pair) -> bool:
+    if by_value(pair.source, pair.target) or by_value(pair.target, pair.source):  # one text can be two values
+        return False
     return not (pair.source.loose or pair.target.loose or pair.is_zoned) and any(map(pair.both, _ALIKE))
 
 

@@ -16,8 +16,8 @@ from tieout.engines.batches import fetched
 from tieout.engines.mysql import rows, types
 from tieout.engines.mysql.digests import MySqlDigests
 from tieout.engines.mysql.wire import Wire
-from tieout.engines.sql.digest_dialect import RANGE_BYTES
 from tieout.engines.schema.ddl_text import DdlText
+from tieout.engines.sql.digest_dialect import RANGE_BYTES
 from tieout.engines.sql.session import STAGED, Answer, Reference, RowId, Session, Table, TableName, lock_seconds
 from tieout.error_codes import mysql_kind
 from tieout.errors import ConfigError, ErrorKind, RejectedError, TieoutError, TransientError, error_of_kind
