@@ -144,3 +144,18 @@ def test_whole_columns_shift_as_python_shifts_one_value(moments, zone):
     for shift, start, end in ((to_wall_clock, UTC, local), (to_utc, local, UTC)):
         want = [str(moment.replace(tzinfo=start).astimezone(end).replace(tzinfo=None)) for moment in moments]
         assert shift(cells, zone).to_pylist() == [*want, None, "0000-00-00"]
+
+
+@pytest.mark.parametrize(("name", "content"), [("t.csv", "id,at\n1,{}\n"), ("t.jsonl", '{{"id": 1, "at": "{}"}}')])
+def test_times_that_a_file_names_as_instants_are_in_the_pipelines_zone(database, tmp_path, name, content):
+    target, named = database("postgres"), {"file": {"types": {"at": "instant"}}}
+
+    def copy(time):
+        (tmp_path / name).write_text(content.format(time))
+        assert tieout.copy(str(tmp_path), name, target.url, "t", source_settings=named, **BERLIN).published
+        return readings(target, INSTANT, BERLIN)
+
+    assert copy("2024-05-01T08:00") == copy("2024-05-01T06:00Z") == ["2024-05-01 08:00:00"]
+    assert copy("2024-05-01") == ["2024-05-01 00:00:00"]
+    with pytest.raises(TieoutError, match="falls in a clock change"):
+        copy("2024-10-27 02:30:00")

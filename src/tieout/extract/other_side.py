@@ -23,7 +23,7 @@ def with_target(job: TableJob, columns: Iterable[Column], identity: str | None) 
     on_any_day = glob.escape(identity or "")
     for moment in sorted(job.dates.values(), key=len, reverse=True) if job.is_dated(pipeline.target.table) else ():
         on_any_day = on_any_day.replace(moment, re.sub(r"\d", "[0-9]", moment))
-    return replace(job, other_side=OtherSide(kinds, pipeline.renamed, identity, on_any_day))
+    return replace(job, other_side=OtherSide(kinds, pipeline.renamed, identity, on_any_day, job.zone_of))
 
 
 def as_other_side(columns: Iterable[Column]) -> OtherSide:

@@ -25,9 +25,13 @@ class OtherSide:
     named: Callable[[str], str] = field(default=str, compare=False)  # its name for a column of this side
     identity: str | None = None
     on_any_day: str = ""  # a pattern for its identity, where its name holds the run's dates
+    zone_of: Callable[[str], str] = field(default=lambda name: "UTC", compare=False)  # of times that have none
 
     def kind_of(self, name: str) -> Kind | None:
         return self.kinds.get(self.named(name).casefold())
+
+
+NO_OTHER_SIDE = OtherSide()
 
 
 @dataclass(frozen=True)

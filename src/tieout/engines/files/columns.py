@@ -1,21 +1,14 @@
 """The columns of a file. Their types go by the names of the kinds, such as `integer` and `decimal(12,2)`."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Mapping, Sequence
 
 from tieout.errors import ConfigError, suggestion
 from tieout.types.column import Column, Kind, require
 
 ENGINE = "file"
 MAX_COLUMNS = 4096
-# The kind that the other side has for a column of this name, where that is known.
-Expected: TypeAlias = Callable[[str], Kind | None]
 _DECLARED = re.compile(r"([a-z]+) *(?:\( *([1-9]\d{0,3}) *(?:, *(\d{1,4}) *)?\))?")
-
-
-def unknown(name: str) -> None:
-    """Expects nothing of any column."""
 
 
 def column(

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import partial
 
 from tieout.config.files import FileReading
-from tieout.engines.files import columns, formats, manifest
+from tieout.engines.files import formats, manifest
 from tieout.engines.files.manifest import Entry, Manifest
 from tieout.engines.files.names import FileName, is_hidden
 from tieout.engines.files.readers.csv_reader import csv_grid
@@ -19,7 +19,7 @@ from tieout.engines.files.rows import RowSource
 from tieout.engines.files.splitting import MAX_FILES
 from tieout.engines.files.store import File, Store
 from tieout.errors import ConfigError, suggestion
-from tieout.model.selection import OtherSide
+from tieout.model.selection import NO_OTHER_SIDE, OtherSide
 
 _WILD = re.compile(r"[*?\[]")
 _ONLY_FOR = {"sheet": ("xlsx",), "quoting": ("csv",), "skip_if": ("csv", "xlsx")}
@@ -29,13 +29,13 @@ def open_source(store: Store, name: str, settings: FileReading, other: OtherSide
     output = FileName.of(name)
     own = manifest.read(store, output.manifest, Manifest)
     if own and [entry.name for entry in own.files] != [output.base]:  # a set of files, under the name of the set
-        rows = _whole_set(store, output, own, settings)
+        rows = _whole_set(store, output, own, settings, other)
     else:
         files = _files(store, [name] if store.fingerprint(name) else _matching(store, name, other))
         base = name[: _WILD.split(name)[0].rfind("/") + 1]
         is_partitioned = any(partitions(file.name.removeprefix(base)) and _is_parquet(file, settings) for file in files)
         known = None if _overrides_manifest(settings) or is_partitioned else _from_manifests(store, files)
-        rows = known or external_source(files, settings, other.kind_of, base)
+        rows = known or external_source(files, settings, other, base)
     return replace(rows, identity=store.identity(name))
 
 
@@ -46,7 +46,7 @@ def own_files(store: Store, folder: str, written: Manifest, entries: Sequence[En
 
 
 def external_source(
-    files: Sequence[File], settings: FileReading, expected: columns.Expected = columns.unknown, base: str = ""
+    files: Sequence[File], settings: FileReading, other: OtherSide = NO_OTHER_SIDE, base: str = ""
 ) -> RowSource:
     found, *others = sorted({FileName.of(file.name).read_format(settings.format) for file in files})
     if others:
@@ -61,10 +61,10 @@ def external_source(
     if found == "xlsx":
         from tieout.engines.files.readers.excel import sheet_grid  # openpyxl is slow to import
 
-        return grid_source([sheet_grid(file, settings) for file in files], settings, expected)
+        return grid_source([sheet_grid(file, settings) for file in files], settings, other)
     if found == "csv":
-        return grid_source([csv_grid(file, settings) for file in files], settings, expected)
-    return json_source(files, settings, found == "jsonl", expected)
+        return grid_source([csv_grid(file, settings) for file in files], settings, other)
+    return json_source(files, settings, found == "jsonl", other)
 
 
 def _is_parquet(file: File, settings: FileReading) -> bool:
@@ -75,7 +75,7 @@ def _overrides_manifest(settings: FileReading) -> bool:
     return bool(settings.types or settings.skip_if or settings.sheet)
 
 
-def _whole_set(store: Store, output: FileName, own: Manifest, settings: FileReading) -> RowSource:
+def _whole_set(store: Store, output: FileName, own: Manifest, settings: FileReading, other: OtherSide) -> RowSource:
     # The fingerprints are noted first, so that a file replaced after the test is found when it is read.
     rows = own_files(store, output.folder, own, own.files)
     for entry in own.files:
@@ -85,7 +85,7 @@ def _whole_set(store: Store, output: FileName, own: Manifest, settings: FileRead
                 f"lists. Publish it again, or read the files as they are with {output.stem}_*{output.suffix}."
             )
     if _overrides_manifest(settings) and own.files:
-        return external_source(_files(store, [output.beside(entry.name) for entry in own.files]), settings)
+        return external_source(_files(store, [output.beside(entry.name) for entry in own.files]), settings, other)
     return rows
 
 

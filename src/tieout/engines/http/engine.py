@@ -38,7 +38,7 @@ class HttpEngine(Engine):
         where = f"{self._label} {selection.table.partition('?')[0]}"  # a query can hold a key
         with errors_at(self._label), closing(Client(self._endpoint, settings)) as client:
             records = _all_records(client, self._endpoint.url(selection.table, where), settings, where)
-            source = source_of(records, where, settings.types, selection.other.kind_of)
+            source = source_of(records, where, settings.types, selection.other)
         self._fetched.append((selection, source))
         return source
 

@@ -28,19 +28,20 @@ from tieout.engines.files.readers.spellings import (
 from tieout.engines.files.readers.type_inference import AMBIGUOUS_PAIRS, TypeInference, fitting, trimmed
 from tieout.engines.files.rows import RowSource
 from tieout.errors import ConfigError, data_error
+from tieout.model.selection import OtherSide
 from tieout.types.column import AMOUNTS, Kind
 
 _TOTAL = re.compile(r"(?i) *(grand )?(totals?|sum):? *")
 _TAIL_ROWS = 200
 
 
-def grid_source(grids: Sequence[Grid], settings: FileReading, expected: columns.Expected) -> RowSource:
+def grid_source(grids: Sequence[Grid], settings: FileReading, other: OtherSide) -> RowSource:
     first, names = grids[0], grids[0].names
     for grid in grids:
         if odd := set(grid.names) ^ set(names):
             problem = f"{grid.where} and {first.where} have different columns"
             raise data_error(problem, f": only one has '{min(odd)}'", ".", "")
-    kinds = {name: kind for name in names if (kind := expected(name))}
+    kinds = {name: kind for name in names if (kind := other.kind_of(name))}
     named = {name: columns.column(name, kind) for name, kind in kinds.items() if kind is Kind.TEXT}
     named |= columns.chosen(names, settings.types)
     stored = {pair for grid in grids for pair in (grid.stored or {}).items()}
@@ -75,7 +76,7 @@ def grid_source(grids: Sequence[Grid], settings: FileReading, expected: columns.
         advice = "Set 'file.skip_last' to 1 to leave it out, or to 0 to keep it."
         raise ConfigError(f"{tails[0]}, the last, looks like a row of totals. {advice}")
     _resolve_ambiguities(list(inferences.values()), first, settings)
-    settled = {name: inference.result(first.where) for name, inference in inferences.items()}
+    settled = {name: one.result(first.where, other.zone_of(other.named(name))) for name, one in inferences.items()}
 
     def batches(wanted: Sequence[str]) -> Iterator[pa.RecordBatch]:
         for batch, _ in (rows for grid in grids for rows in grid.rows(settings)):

@@ -18,6 +18,7 @@ from tieout.engines.files.rows import RowSource
 from tieout.engines.files.store import File
 from tieout.engines.spill import Spill
 from tieout.errors import ConfigError, data_error, suggestion
+from tieout.model.selection import NO_OTHER_SIDE, OtherSide
 from tieout.types.cells import Cells, CellTransform, unchanged
 from tieout.types.column import Column, Kind
 
@@ -65,14 +66,14 @@ def source_of(
     records: Iterable[Any],
     where: str,
     types: Mapping[str, str] | None = None,
-    expected: columns.Expected = columns.unknown,
+    other: OtherSide = NO_OTHER_SIDE,
 ) -> RowSource:
     """Reads `records` once, and keeps them on disk. Each is a dict, or what `records_in` gives."""
     spill = Spill()
     for chunk in joined(map(_encode, records)):
         spill.append(pa.record_batch({"json": pa.array([chunk], pa.large_binary())}))
     return inferred_source(
-        lambda: ((where, decoded(batch[0][0].as_py(), where)) for batch in spill), where, types or {}, expected
+        lambda: ((where, decoded(batch[0][0].as_py(), where)) for batch in spill), where, types or {}, other
     )
 
 
@@ -98,7 +99,7 @@ def inferred_source(
     chunks: Callable[[], Iterator[tuple[str, Records]]],
     where: str,
     types: Mapping[str, str],
-    expected: columns.Expected,
+    other: OtherSide,
 ) -> RowSource:
     """`chunks` gives the records with their place, each time it is called. A missing member is NULL."""
     named = {name.casefold(): declared for name, declared in types.items()}
@@ -111,7 +112,7 @@ def inferred_source(
         columns.refuse_too_many(len(names.keys() | inferences.keys()), where)
         for name in names:
             if name not in inferences:
-                declared = named.get(name.casefold(), Kind.TEXT if expected(name) is Kind.TEXT else None)
+                declared = named.get(name.casefold(), Kind.TEXT if other.kind_of(name) is Kind.TEXT else None)
                 own = columns.named(name, declared, "types") if declared else None
                 inferences[name], held[name] = TypeInference(name, _CANDIDATES, own, unchanged), set()
             values = [record.get(name) for record in records]
@@ -124,7 +125,7 @@ def inferred_source(
             name: TypeInference(name, (), columns.named(name, declared, "types")) for name, declared in types.items()
         }
     columns.chosen(list(inferences), types)
-    settled = {name: _settled(inference, held.get(name, set()), where) for name, inference in inferences.items()}
+    settled = {name: _settled(one, held.get(name, set()), where, other) for name, one in inferences.items()}
 
     def batches(names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         whole = {name: settled[name][0].kind is Kind.JSON and held.get(name) != {str} for name in names}
@@ -143,14 +144,14 @@ def cells_of(values: list[Any], as_json: bool = False) -> Cells:
     return pa.array(values, pa.string())
 
 
-def _settled(inference: TypeInference, held: set[type], where: str) -> tuple[Column, CellTransform]:
+def _settled(inference: TypeInference, held: set[type], where: str, other: OtherSide) -> tuple[Column, CellTransform]:
     """JSON says what is a number and what is text, so "42" stays text."""
     if not inference.named:
         if held & {dict, list}:
             return columns.column(inference.name, Kind.JSON), unchanged
         if str in held:
             inference.candidates = [one for one in inference.candidates if one in spellings.ISO]
-    return inference.result(where)
+    return inference.result(where, other.zone_of(other.named(inference.name)))
 
 
 def members_of(value: msgspec.Raw) -> dict[str, msgspec.Raw]:
@@ -187,7 +188,7 @@ def _as_json(where: str) -> Iterator[None]:
         raise ConfigError(f"{where} is nested over {MAX_NESTING} levels deep, which is the limit.") from None
 
 
-def json_source(files: Sequence[File], settings: FileReading, by_line: bool, expected: columns.Expected) -> RowSource:
+def json_source(files: Sequence[File], settings: FileReading, by_line: bool, other: OtherSide) -> RowSource:
     def chunks() -> Iterator[tuple[str, Records]]:
         for file in files:
             with file.binary() as stream:
@@ -195,7 +196,7 @@ def json_source(files: Sequence[File], settings: FileReading, by_line: bool, exp
                 records = _lines(stream, where) if by_line else _listed(stream, settings.records, where)
                 yield from ((where, decoded(chunk, where)) for chunk in joined(records))
 
-    return inferred_source(chunks, str(files[0]), settings.types, expected)
+    return inferred_source(chunks, str(files[0]), settings.types, other)
 
 
 def _lines(stream: IO[bytes], where: str) -> Iterator[msgspec.Raw]:

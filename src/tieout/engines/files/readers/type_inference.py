@@ -15,6 +15,7 @@ from tieout.engines.files.readers.spellings import Spelling
 from tieout.errors import ConfigError, data_error
 from tieout.types.cells import Cells, CellTransform, places, unchanged
 from tieout.types.column import AMOUNTS, MOMENTS, Column, Kind
+from tieout.types.zones import clock_changes, to_utc
 
 _SAMPLE = 32
 _FEW = 10  # strays, or more in a long column
@@ -101,8 +102,8 @@ class TypeInference:
             self._has_nanoseconds |= self._has_clock and bool(pc.match_substring_regex(cells, r"\.\d{7}").true_count)
         self._note_ambiguities(cells)
 
-    def result(self, where: str) -> tuple[Column, CellTransform]:
-        """The column, and how to bring its cells to the spelling of its kind."""
+    def result(self, where: str, zone: str = "UTC") -> tuple[Column, CellTransform]:
+        """The column, and how to bring its cells to the spelling of its kind. `zone` is that of times with none."""
         if not self.candidates or self._strays or not (self.has_values or self.named):
             return self.named or column(self.name, Kind.TEXT), unchanged
         spelling = self.candidates[0]
@@ -119,8 +120,16 @@ class TypeInference:
             return replace(named, loose=named.kind is Kind.FLOAT), lambda cells: self._exactly(respell(cells), where)
         if named.kind in MOMENTS and kind is Kind.INSTANT and named.kind is not Kind.INSTANT and self.has_values:
             raise self._misfit(where, self.example)
+        if named.kind is Kind.INSTANT and kind is not Kind.INSTANT and zone != "UTC":
+            return replace(named, scale=scale, loose=True), lambda cells: self._placed(respell(cells), where, zone)
         loose = named.kind in (Kind.TIMESTAMP, Kind.INSTANT)
         return replace(named, scale=scale, loose=loose), lambda cells: self._exactly(respell(cells), where)
+
+    def _placed(self, readings: Cells, where: str, zone: str) -> Cells:
+        if len(unclear := readings.filter(clock_changes(readings, zone).is_valid())):
+            advice = f" It falls in a clock change of {zone}. Give it an offset, or make the column a timestamp."
+            raise self._misfit(where, unclear[0].as_py(), advice)
+        return to_utc(readings, zone)
 
     def _exactly(self, cells: Cells, where: str) -> Cells:
         """Refuse a value that the type named in `file.types` would round or cut."""
