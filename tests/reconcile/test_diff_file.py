@@ -106,6 +106,16 @@ def test_a_file_that_cannot_be_meant_is_refused(tmp_path, out, settings, words):
         tieout.compare(str(tmp_path), "a.csv", str(tmp_path), "b*.csv", out=tmp_path / out, **settings)
 
 
+@pytest.mark.parametrize("table", ["**/*.csv", "*/all_?.csv", "in/all.csv"])
+def test_a_file_that_is_compared_under_another_name_is_not_overwritten(tmp_path, table):
+    (tmp_path / "a.csv").write_text("id\n1\n2\n")
+    route = (str(tmp_path), "a.csv", str(tmp_path))
+    tieout.copy(*route, "in/all.csv", target_settings={"file": {"max_rows": 1}})
+    with pytest.raises(TieoutError, match="one of the files to compare"):
+        tieout.compare(*route, table, out=tmp_path / "in/all_0.csv")
+    assert (tmp_path / "in/all_0.csv").read_text() == "id\n1\n"
+
+
 def test_examples_lead_with_the_failure(database, tmp_path):
     both = database(
         "duckdb",

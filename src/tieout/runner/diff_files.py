@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
+from posixpath import normpath
 from urllib.parse import quote
 
 from tieout.config.pipeline import EACH_TABLE
 from tieout.config.project import Project
+from tieout.engines.files.sources import may_read
+from tieout.engines.folder import Folder
 from tieout.errors import ConfigError, TieoutError
 from tieout.model.job import DifferingRows, TableJob
 from tieout.model.record import StageResult
@@ -46,9 +48,10 @@ def _written(path: Path, rows: DifferingRows) -> str:
 
 def _refuse_an_input(job: TableJob, path: Path) -> None:
     for address, selection in ((job.source_address, job.source), (job.target_address, job.target)):
-        place = Path(address.database)
-        read = (place / (selection.table or "")).resolve()
-        if path in (place.resolve(), read) or (path.parent == read.parent and fnmatchcase(path.name, read.name)):
+        place, table = Path(address.database).resolve(), (selection.table or "").removeprefix("s3://")
+        is_inside = address.database and place in path.parents
+        is_read = is_inside and may_read(Folder(address), normpath(table), path.relative_to(place).as_posix())
+        if is_read or path in (place, (place / table).resolve()):
             raise ConfigError(f"out: '{path.name}' is one of the files to compare. Give another name.")
 
 

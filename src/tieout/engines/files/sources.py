@@ -39,6 +39,14 @@ def open_source(store: Store, name: str, settings: FileReading, other: OtherSide
     return replace(rows, identity=store.identity(name))
 
 
+def may_read(store: Store, table: str, name: str) -> bool:
+    """Whether a file of this name is, or would be, among those that `table` stands for."""
+    output = FileName.of(table)
+    own = None if _WILD.search(table) else manifest.read(store, output.manifest, Manifest)
+    parts = [output.beside(entry.name) for entry in own.files] if own else []
+    return name in parts or _fits(name.split("/"), table.split("/"))
+
+
 def own_files(store: Store, folder: str, written: Manifest, entries: Sequence[Entry]) -> RowSource:
     files = _files(store, [posixpath.join(folder, entry.name) for entry in entries])
     batches = partial(formats.read, [(written.layout, file) for file in files])
