@@ -115,6 +115,14 @@ def test_the_apis_own_count_finds_pages_that_were_not_read(api):
         ({"@odata.nextLink": "/2"}, {}, "@odata.nextLink"),
         ({"page": {"total_pages": 2}}, {}, "page.total_pages"),
         ({"isLast": False}, {}, "isLast"),
+        ({"has_more": "true"}, {}, "has_more"),
+        ({"has_more": 1}, {}, "has_more"),
+        ({"total": 2.0}, {}, "total"),
+        ({"next_page": {"offset": "x", "limit": 1}}, {}, "next_page.offset"),
+        ({"links": [{"rel": "self", "href": "/1"}, {"rel": "next", "href": "/2"}]}, {}, "links.next.href"),
+        ({"truncated": False, "next": "/2"}, {}, "next"),
+        ({"incomplete_results": True}, {}, "incomplete_results"),
+        ({"offset": "itr1/rec2"}, {}, "offset"),
         ({}, {"X-Total-Count": "2"}, "x-total-count"),
     ],
 )
@@ -126,10 +134,18 @@ def test_a_reply_that_shows_there_is_more_is_not_taken_for_the_whole(api, envelo
 
 
 def test_a_reply_that_shows_its_end_is_whole(api):
-    ended = {"next": None, "count": 1, "pages": 1, "total_amount": 99, "links": {"next": ""}}
+    ended = {"next": None, "count": 1, "pages": 1, "total_amount": 99, "links": {"next": ""}, "offset": "0"}
+    ended |= {"link": [{"rel": "next", "href": None}, {"rel": "self", "href": "/1"}, 7]}
     assert ids(api({"d": [{"id": 1, "next": 2, "total": 9}], **ended}).url, records="d") == [1]
     assert ids(api({"d": ONE, "has_more": False, "next_cursor": "c"}).url, records="d") == [1]
     assert ids(api({"d": ONE, "next": 2}, {"d": [], "next": 3}).url, records="d", paging={"by": "page"}) == [1]
+
+
+def test_a_total_that_counts_only_its_page_does_not_hide_the_others(api):
+    for sign, paging in (({"next": "/2"}, {}), ({"has_more": True}, {"paging": {"by": "page"}})):
+        with pytest.raises(ConfigError, match="shows that there is more"):
+            ids(api({"d": ONE, "count": 1, **sign}).url, records="d", total="count", **paging)
+    assert ids(api({"d": ONE, "count": 1, "next": 2}).url, records="d", total="count", paging={"by": "page"}) == [1]
 
 
 def test_a_misspelt_next_is_not_a_last_page(api):

@@ -82,8 +82,7 @@ def _all_records(client: Client, first: httpx.URL, settings: HttpRequest, where:
     if total and str(count) != total:
         raise TransientError(f"{where}: the API announced {total} records, and its pages hold {count}.")
     repeats.refuse(where)
-    if not total:
-        refuse_if_more(opening or reply, reply, count, page, not records and page > 1, settings, where)
+    refuse_if_more(opening or reply, reply, count, page, not records and page > 1, settings, where)
 
 
 def _numbered_page(first: httpx.URL, paging: Paging, pages: int, records: int) -> httpx.URL:
