@@ -132,3 +132,11 @@ def test_a_workbook_that_cannot_be_read_says_why(disk, monkeypatch):
         monkeypatch.setattr(excel, limit, 5)
         with pytest.raises(ConfigError, match=message):
             disk.table("t.xlsx")
+
+
+def test_how_a_cell_is_stored_tells_numbers_from_codes(disk, database):
+    content = workbook(One=[["n", "version"], [5, "1.10"], [7, "1.1"]])
+    disk.write("t.xlsx", edited(content, SHEET, b"<v>5</v>", b"<v>5.0</v>"))  # as Google Sheets stores a 5
+    target = database("postgres")
+    assert tieout.copy(disk.url, "t.xlsx", target.url, "t").published
+    assert target.rows("select * from t order by n") == [(5, "1.10"), (7, "1.1")]

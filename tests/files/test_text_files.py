@@ -36,6 +36,10 @@ SPENT = "what,amount\nrent,10.50\ntea,2.25\nink,4.00\n"
         (SPENT + "Yhteensä,16.75\n", "line 5, the last, looks like a row of totals", {"skip_last": 1}, "rent tea ink"),
         (SPENT + "car,16.75\n", "or to 0 to keep it", {"skip_last": 0}, "rent tea ink car"),
         (SPENT + "\nPrinted today\nPage 1,of 1\n", "line 6 has 1 cell", {"skip_last": 2}, "rent tea ink"),
+        ("area,item,n\nEU,a,1.5\nEU,b,2.5\nEU Total,,4\nUS,a,7\nUS,b,1\n", "line 4 looks like a total.*skip_if", {"skip_if": {"area": "* Total"}}, "EU EU US US"),
+        (SPENT + "Subtotal,16.75\nPrinted today,\n", "line 5 looks like a total", {"skip_last": 2}, "rent tea ink"),
+        (SPENT + "Total,6.25\nx,1\n", "to 0 to keep them", {"skip_last": 0}, "rent tea ink Total x"),
+        ("Anna,01067\nBob,04109\n", "row 1 looks like values", {"header": False}, "Anna Bob"),
         ("account;n\n100.200.300;1\n", "'100.200.300' in 'account'.*two ways", {"decimal": ","}, "100200300"),
     ],
 )  # fmt: skip
@@ -49,6 +53,9 @@ def test_a_file_that_would_be_misread_stops_until_a_setting_settles_it(disk, con
     "content",
     [
         "name,n\na,1\nb,2\nc,3\n",
+        "name,n\na,5\nb,5\nc,10\n",
+        "name,n\na,1\nb,1\nTotal Care,2\nTotal Oil,300\nd,4\n",
+        "name,note\na,total loss\nb,x\n",
         "id,name,n\n1,a,5\n2,b,7\n4,c,12\n",
         "id,2023,2024\n1,5,6\n2,7,8\n3,1,1\n",
         'id,size\n1,7" bolt\n2,"5"" nut"\n3,x\n',

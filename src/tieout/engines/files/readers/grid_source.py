@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tieout.config.files import FileReading
 from tieout.engines.batches import text_batch
@@ -18,7 +19,6 @@ from tieout.engines.files.readers.spellings import (
     DECIMAL,
     FLOAT,
     IN_CSV,
-    INTEGER,
     MONTH_FIRST,
     NO_CENTURY,
     POINT,
@@ -32,7 +32,9 @@ from tieout.model.selection import OtherSide
 from tieout.types.column import AMOUNTS, Kind
 
 _TOTAL = re.compile(r"(?i) *(grand )?(totals?|sum):? *")
+_NAMES_A_SUM = r"(?i)(\b|sub)totals?\b|\bsum\b"
 _TAIL_ROWS = 200
+_SMALL = 20  # whole numbers below this add up by chance
 
 
 def grid_source(grids: Sequence[Grid], settings: FileReading, other: OtherSide) -> RowSource:
@@ -49,16 +51,19 @@ def grid_source(grids: Sequence[Grid], settings: FileReading, other: OtherSide) 
         name: TypeInference(name, _candidates(settings, (name, float) in stored, kinds.get(name)), named.get(name))
         for name in names
     }
-    count, tails = 0, []
+    count, tails, subtotals = 0, [], []
     for grid in grids:
-        tail: list[pa.RecordBatch] = []
+        tail, tail_lines = list[pa.RecordBatch](), pa.array([], pa.int64())
         for batch, lines in grid.rows(settings):
             count += len(batch)
             for name, inference in inferences.items():
                 inference.add(batch[name], grid.where, partial(_place, grid, lines))
             tail = [pa.concat_batches([*tail, batch[-_TAIL_ROWS:]])[-_TAIL_ROWS:]]
+            tail_lines = pa.concat_arrays([tail_lines, lines[-_TAIL_ROWS:]])[-_TAIL_ROWS:]
         if tail and settings.skip_last is None and _ends_in_totals(grid, tail[0], settings):
             tails.append(f"{grid.where}: {_place(grid, lines, -1)}")
+        if tail and settings.skip_last != 0 and (found := _subtotal(tail[0], settings)) is not None:
+            subtotals.append(f"{grid.where}: {_place(grid, tail_lines, found)}")
     if not first.header.names[0] and not inferences[UNNAMED_FIRST].has_values:  # a table that starts in column B
         del inferences[UNNAMED_FIRST]
     if settings.header and settings.skip_rows is None:
@@ -67,14 +72,17 @@ def grid_source(grids: Sequence[Grid], settings: FileReading, other: OtherSide) 
         if inference.named or kinds.get(name) in AMOUNTS:
             continue
         is_list = inference.candidates == [COMMA] and first.delimiter == "," and not settings.decimal  # as "1,2"
-        # Digits that a sheet stores as text are codes.
-        is_code = inference.candidates[:1] == [INTEGER] and first.stored is not None and (name, int) not in stored
+        # Digits that a sheet stores as text are codes, such as 4711 or 1.10.
+        is_code = DECIMAL in inference.candidates and first.stored is not None and name not in dict(stored)
         if is_list or is_code:
             inference.candidates = []
     _refuse_strays(list(inferences.values()))
     if tails:
         advice = "Set 'file.skip_last' to 1 to leave it out, or to 0 to keep it."
         raise ConfigError(f"{tails[0]}, the last, looks like a row of totals. {advice}")
+    if subtotals:
+        advice = "Leave such rows out with 'file.skip_if', or set 'file.skip_last' to 0 to keep them."
+        raise ConfigError(f"{subtotals[0]} looks like a total of the rows above it. {advice}")
     _resolve_ambiguities(list(inferences.values()), first, settings)
     settled = {name: one.result(first.where, other.zone_of(other.named(name))) for name, one in inferences.items()}
 
@@ -114,6 +122,8 @@ def _refuse_values_as_header(grid: Grid, inferences: Mapping[str, TypeInference]
     """A header is a row that breaks a column of numbers or dates. A first row that breaks none is one of values."""
     typed = [name for name, one in inferences.items() if one.has_values and one.candidates]
     fits = [bool(fitting(IN_CSV, pa.array([name]))) for name in (typed if count else inferences)]
+    codes = (one for one in inferences.values() if not one.candidates and FIGURE.fullmatch(one.example or ""))
+    fits += [bool(FIGURE.fullmatch(one.name)) for one in codes]  # such as 01067
     if FIGURE.fullmatch(grid.header.names[0]) or (any(fits) and (all(fits) or not count)):
         raise ConfigError(
             f"{grid.where}: row {grid.header.place + 1} looks like values, and not like a header. If there is no "
@@ -138,10 +148,38 @@ def _ends_in_totals(grid: Grid, tail: pa.RecordBatch, settings: FileReading) -> 
     if any(len(found) < 3 or 0 != found[-1] - found[-2] == found[-2] - found[-3] for found in summed.values()):
         return False  # 1, 2, 3 only counts up
     totals = np.array([found[-1] for found in summed.values()])
+    if len(tail) < 4 and _may_be_chance(totals):
+        return False
     above = np.array([found[:-1].sum() for found in summed.values()])
     if len(tail) == _TAIL_ROWS and all(abs(totals) >= abs(above)):  # worth another reading
         above = np.sum([[numbers(rows, name).sum() for name in summed] for rows, _ in grid.rows(settings)], 0) - totals
     return bool(np.allclose(above, totals, rtol=1e-11, atol=0))
+
+
+def _subtotal(tail: pa.RecordBatch, settings: FileReading) -> int | None:
+    """A row that calls itself a total, and whose numbers are the sums of the rows just above it."""
+    labelled = reduce(
+        pc.or_, (pc.match_substring_regex(cells, _NAMES_A_SUM).fill_null(False) for cells in tail.columns)
+    )
+    if not labelled.true_count:
+        return None
+    amounts, rows = [one for one in _candidates(settings) if one.kind in AMOUNTS], []
+    for cells in map(trimmed, tail.columns):
+        if found := fitting(amounts, cells.drop_null()):
+            rows.append(found[0].respell(cells).cast(pa.float64()).to_numpy(zero_copy_only=False))
+    numbers = np.array(rows).reshape(-1, len(tail)).T
+    for place in np.flatnonzero(labelled).tolist():
+        stated = numbers[place, filled := ~np.isnan(numbers[place])]
+        runs = np.nancumsum(numbers[:place, filled][::-1], axis=0)
+        has_gaps = tail[place : place + 1].drop_null().num_rows == 0
+        is_sum = np.isclose(runs[0 if has_gaps else 1 :], stated, rtol=1e-11, atol=0).all(axis=1).any()
+        if is_sum and stated.any() and (has_gaps or not _may_be_chance(stated)):
+            return int(place)
+    return None
+
+
+def _may_be_chance(totals: np.ndarray) -> bool:
+    return bool(len(totals) == 1 and totals[0].is_integer() and abs(totals[0]) < _SMALL)
 
 
 def _resolve_ambiguities(inferences: list[TypeInference], grid: Grid, settings: FileReading) -> None:
