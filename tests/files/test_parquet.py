@@ -126,3 +126,18 @@ def test_an_encrypted_file_is_called_so(disk, plaintext_footer):
     )
     with pytest.raises(ConfigError, match="is encrypted"):
         disk.write("t.parquet", written({"n": [1]}, encryption_properties=keys)).table("t.parquet")
+
+
+def test_bc_dates_pass_through_duckdb(disk, database):
+    days = "('0044-03-15 (BC)'), ('0044-03-15'), ('infinity')"
+    moment = "d::date + time '10:00:00.25'"
+    by_duckdb(disk, f"select d::date d, {moment} m, timezone('UTC', {moment}) z from (values {days}) t(d)")
+    middle, target = database("duckdb"), database("postgres")
+    assert tieout.copy(disk.url, "t.parquet", middle.url, "t", key="d").published
+    assert middle.rows("select min(d)::text, min(m)::text from t") == [
+        ("0044-03-15 (BC)", "0044-03-15 (BC) 10:00:00.25")
+    ]
+    assert tieout.copy(middle.url, "t", target.url, "t").published
+    assert target.rows("select min(d)::text, min(z at time zone 'UTC')::text from t") == [
+        ("0044-03-15 BC", "0044-03-15 10:00:00.25 BC")
+    ]
