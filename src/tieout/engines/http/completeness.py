@@ -38,9 +38,9 @@ def refuse_if_more(
     for place, name, value in () if is_over else final:
         if _says_more(name, value) or (not stopped_at_total and _leads_on(name, value)):
             raise _incomplete(where, f"'{place}' shows that there is more than the {records:,} record(s) read")
-    for place, name, value in (
-        () if settings.total else (*final, *(() if first is last else _envelope(first, settings)))
-    ):
+    if settings.total:
+        return
+    for place, name, value in (*final, *(() if first is last else _envelope(first, settings))):
         stated = int(whole[1]) if (whole := re.fullmatch(r"(\d{1,18})(\.0)?", str(value))) else 0
         if _COUNT.fullmatch(name) and stated > records:
             raise _incomplete(where, f"'{place}' counts more than the {records:,} record(s) read")

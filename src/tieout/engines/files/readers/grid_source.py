@@ -172,7 +172,7 @@ def _subtotal(tail: pa.RecordBatch, settings: FileReading) -> int | None:
         stated = numbers[place, filled := ~np.isnan(numbers[place])]
         runs = np.nancumsum(numbers[:place, filled][::-1], axis=0)
         has_gaps = tail[place : place + 1].drop_null().num_rows == 0
-        is_sum = np.isclose(runs[0 if has_gaps else 1 :], stated, rtol=1e-11, atol=0).all(axis=1).any()
+        is_sum = np.isclose(runs[1:], stated, rtol=1e-11, atol=0).all(axis=1).any()
         if is_sum and stated.any() and (has_gaps or not _may_be_chance(stated)):
             return int(place)
     return None
