@@ -5,6 +5,7 @@ import io
 import random
 
 import pytest
+from support.projects import command
 
 import tieout
 from tieout.engines.files.readers import csv_rows
@@ -155,3 +156,12 @@ def test_random_tables_that_python_writes_are_read_back_unchanged(disk, monkeypa
         types, read = disk.write("t.csv", text.getvalue()).table("t.csv", **settings)
         assert list(types) == ["id", *names], seed
         assert [(int(row[0]), *(cell or "" for cell in row[1:])) for row in read] == rows, seed
+
+
+def test_a_dry_run_of_verify_reads_the_file_by_the_targets_types(folder, database, disk):
+    disk.write("t.csv", "id,size\n1,38\n2,XL\n3,40\n")
+    target = database("sqlite", "create table t(id int, size text); insert into t values (1, 38), (2, 'XL'), (3, 40)")
+    folder.pipeline(disk, target, mode="verify", source_has={"table": "t.csv"})
+    assert folder.run().ties_out
+    done = command("run", "t", "--dry-run", cwd=folder.root)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tieout.engines import connect, is_absent
-from tieout.extract.source import count_rows, extract
+from tieout.extract.source import count_rows
 from tieout.model import wording
 from tieout.model.job import TableJob
 from tieout.model.staging import Changes
@@ -16,6 +16,7 @@ from tieout.runner.recorder import masking
 from tieout.steps.changes import ChangeFinder
 from tieout.steps.layout import lay_out
 from tieout.steps.stage import rare_collections
+from tieout.steps.verify import verified_source
 
 
 class Preview(NamedTuple):
@@ -41,7 +42,7 @@ def _comment(text: str) -> str:
 def _details(job: TableJob, stack: ExitStack) -> tuple[list[str], Changes | None]:
     reading, address = stack.enter_context(closing(connect(job.source_address))), job.target_address
     if job.pipeline.mode == "verify":
-        return list(map(_comment, extract(job, reading, stack).covered)), None
+        return list(map(_comment, verified_source(job, reading, stack).covered)), None
     if is_new := is_absent(address):
         address = replace(address, database=f"{stack.enter_context(tempfile.TemporaryDirectory())}/new.db")
     transfer = lay_out(job, "", reading, stack.enter_context(closing(connect(address, write=is_new))), stack)

@@ -1,10 +1,11 @@
 """Measuring a table that something else has loaded."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import reduce
 
+from tieout.engines import connect
 from tieout.engines.capabilities import capabilities
 from tieout.engines.protocols import Engine, Source
 from tieout.extract.other_side import as_other_side, with_target
@@ -42,6 +43,13 @@ def _both_sides(
     if capabilities(job.target_address).section and any(p.source.kind is Kind.TEXT != p.target.kind for p in pairs):
         whole = other.source(replace(target, other=as_other_side(source.rows.columns)))
     return job, source, whole
+
+
+def verified_source(job: TableJob, reading: Engine, stack: ExitStack) -> Extract:
+    """The source as `verify` would open it. Only a file or an API needs the target for that."""
+    if not capabilities(job.source_address).section:
+        return extract(job, reading, stack)
+    return _both_sides(job, reading, stack.enter_context(closing(connect(job.target_address))), job.target, stack)[1]
 
 
 def verify(job: TableJob, reading: Engine, other: Engine, stack: ExitStack) -> StageResult:
