@@ -7,11 +7,13 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import ranges
 from support.projects import failed
 
 import tieout
 from tieout.errors import TieoutError
 from tieout.model.wording import finding
+from tieout.steps import lag
 from tieout.types.zones import to_utc, to_wall_clock
 
 JAKARTA, BERLIN = {"timezone": "Asia/Jakarta"}, {"timezone": "Europe/Berlin"}
@@ -84,6 +86,56 @@ def test_a_watermark_skips_no_row(database, kinds):
         record = tieout.copy(source.url, "t", target.url, "t", incremental={"column": "at", "sweep": 0}, **JAKARTA)
         source.sql("insert into t select max(id) + 1, max(at) + interval '1 min' from t")
     assert record.published and len(readings(target, kinds[1], JAKARTA)) == 2
+
+
+HOURS = [f"2024-05-01 {hour:02}:00:00" for hour in range(12)]
+AROUND_A_CHANGE = [f"2024-10-27 {time}:00" for time in ("01:00", "01:30", "02:15", "02:45", "03:00", "03:30")]
+ZONES = pytest.mark.parametrize(("zone", "times"), [(JAKARTA, HOURS), (BERLIN, AROUND_A_CHANGE)], ids=["plain", "dst"])
+
+
+@DIRECTIONS
+@pytest.mark.parametrize(
+    ("zone", "times", "now", "due"),
+    [(JAKARTA, HOURS, "2024-05-01 01:35Z", 9), (BERLIN, AROUND_A_CHANGE, "2024-10-27 00:40Z", 2)],
+    ids=["plain", "dst"],
+)
+def test_a_lags_cutoff_is_the_same_moment_on_both_sides(database, monkeypatch, kinds, zone, times, now, due):
+    source, target = ends(database, kinds, zone, times)
+    tieout.copy(source.url, "t", target.url, "t", **zone)
+    monkeypatch.setattr(lag, "now", lambda: datetime.fromisoformat(now))
+    monkeypatch.setattr(lag, "sleep", lambda _: None)
+    route, settings = (source.url, "t", target.url, "t"), {"lag": {"column": "at", "cutoff": "5m"}, **zone}
+    target.sql(f"delete from t where id = {len(times)}")
+    assert (record := tieout.compare(*route, **settings)).ties_out
+    assert (record.rows.source, record.rows.target, record.rows.late) == (due, due, 0)
+    target.sql(f"delete from t where id = {due}")
+    samples = tieout.compare(*route, **settings).rows.samples
+    assert [(one.kind, one.key) for one in samples] == [("missing", {"id": str(due)})]
+
+
+@DIRECTIONS
+@ZONES
+def test_a_sweep_by_time_removes_only_what_the_source_deleted(database, kinds, zone, times):
+    source, target = ends(database, kinds, zone, times, key="at")
+    incremental = {"column": "id", "sweep": len(times) // 3, "remove_deleted": True}
+    assert tieout.copy(source.url, "t", target.url, "t", incremental=incremental, **zone).published
+    source.sql("delete from t where id = 1")
+    runs = [tieout.copy(source.url, "t", target.url, "t", incremental=incremental, **zone) for _ in range(3)]
+    assert all(run.ties_out and not run.sweep.is_whole for run in runs)
+    assert readings(target, kinds[1], zone) == times[1:]
+
+
+@DIRECTIONS
+@ZONES
+def test_key_ranges_by_time_cover_the_same_rows_on_both_sides(database, folder, kinds, zone, times):
+    source, target = ends(database, kinds, zone, times, key="at")
+    folder.pipeline(source, target, split=2, **zone)
+    for added in (len(times), 0):
+        run = ranges.staged(folder)
+        assert len(run.record.split.ranges) == 2
+        changes = ranges.finish(run).changes
+        assert (changes.added, changes.updated, changes.removed) == (added, 0, 0)
+        assert readings(target, kinds[1], zone) == times
 
 
 def test_rows_in_a_clock_change_are_named(database):

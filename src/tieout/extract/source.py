@@ -163,6 +163,7 @@ def _next_slice(job: TableJob, engine: Engine, rows: Reshaped, new: Filter | Non
         bookmark.sweep_from or None,
     )
     end = engine.slice_end(rows.inner, column, start, pipeline.incremental.sweep)
+    end = end and windows.clear_of_clock_changes(end, column, job.zone_of(name))
     if end and len(end) > _LONGEST_BOUND and end[:_LONGEST_BOUND] != start:
         end = end[:_LONGEST_BOUND]
     bounds = Filter(name, start, end, nulls=start is None) if start or end else None

@@ -68,6 +68,16 @@ def on_the_targets_clock(pair: Pair, wanted: Filter) -> Filter | None:
     return replace(wanted, low=low, high=high)
 
 
+def clear_of_clock_changes(end: str, column: Column, zone: str) -> str:
+    """A bound that is free to move, put off until a target on either clock can mark out the same rows."""
+    while column.kind in (Kind.TIMESTAMP, Kind.INSTANT) and not column.loose:
+        given = pa.array([end])
+        if clock_changes(to_wall_clock(given, zone) if column.kind is Kind.INSTANT else given, zone).null_count:
+            break
+        end = str(datetime.fromisoformat(end) + timedelta(hours=1))
+    return end
+
+
 def advanced(watermark: str | None, latest: str | None, ceiling: str | None) -> str | None:
     """Never backwards, and never past `ceiling`: one row dated 9999 would hide all that follow."""
     if latest is not None and ceiling is not None:
