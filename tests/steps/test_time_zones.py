@@ -209,5 +209,6 @@ def test_times_that_a_file_names_as_instants_are_in_the_pipelines_zone(database,
 
     assert copy("2024-05-01T08:00") == copy("2024-05-01T06:00Z") == ["2024-05-01 08:00:00"]
     assert copy("2024-05-01") == ["2024-05-01 00:00:00"]
+    assert tieout.compare(target.url, "t", str(tmp_path), name, target_settings=named, **BERLIN).ties_out
     with pytest.raises(TieoutError, match="falls in a clock change"):
         copy("2024-10-27 02:30:00")

@@ -26,9 +26,9 @@ def with_target(job: TableJob, columns: Iterable[Column], identity: str | None) 
     return replace(job, other_side=OtherSide(kinds, pipeline.renamed, identity, on_any_day, job.zone_of))
 
 
-def as_other_side(columns: Iterable[Column]) -> OtherSide:
+def as_other_side(job: TableJob, columns: Iterable[Column]) -> OtherSide:
     """A source, for a target that is a file and is only compared."""
-    return OtherSide(_kinds(columns))
+    return OtherSide(_kinds(columns), zone_of=job.zone_of)
 
 
 def _kinds(columns: Iterable[Column]) -> dict[str, Kind]:

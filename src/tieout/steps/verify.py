@@ -35,13 +35,13 @@ def _both_sides(
     """A file or an API is opened last, and read by the types of the other side."""
     if not capabilities(job.source_address).section:
         source = extract(job, reading, stack)
-        return job, source, other.source(replace(target, other=as_other_side(source.rows.columns)))
-    whole = other.source(target)
+        return job, source, other.source(replace(target, other=as_other_side(job, source.rows.columns)))
+    whole = other.source(replace(target, other=as_other_side(job, ())))
     job = with_target(job, whole.columns, whole.identity)
     source = extract(job, reading, stack)
     pairs = match(source.rows.columns, whole.columns)
     if capabilities(job.target_address).section and any(p.source.kind is Kind.TEXT != p.target.kind for p in pairs):
-        whole = other.source(replace(target, other=as_other_side(source.rows.columns)))
+        whole = other.source(replace(target, other=as_other_side(job, source.rows.columns)))
     return job, source, whole
 
 
