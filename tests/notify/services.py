@@ -4,6 +4,7 @@ import json
 import re
 import ssl
 import threading
+from base64 import b64decode
 from email import message_from_bytes, policy
 from html import unescape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -21,6 +22,7 @@ TEAMS_PATH = "/workflows/0001/triggers/manual/paths/invoke?api-version=1&sp=%2Fr
 WEBHOOK_PATH = "/hooks/own-hook-secret"
 WEBHOOK_TOKEN = "own-bearer-secret"
 SMTP_PASSWORD = "smtp-login-secret"
+SMTP_TOKEN = "smtp-bearer-secret"
 SECRET = re.compile(r"(hook|bot|bearer|login)-secret")
 HANG = "hang"
 
@@ -160,6 +162,26 @@ class WebhookService(Service):
         return message["text"]
 
 
+class TokenService(Service):
+    """OAuth2's client credentials grant, over TLS."""
+
+    def __init__(self, authority):
+        self.context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        authority.issue_cert("127.0.0.1").configure_cert(self.context)
+        super().__init__()
+        self.url = self.url.replace("http", "https")
+
+    def server_activate(self):
+        self.socket = self.context.wrap_socket(self.socket, server_side=True)
+        super().server_activate()
+
+    def answer(self, path, headers, raw):
+        self.received.append(form := dict(parse_qsl(raw.decode())))
+        is_right = (form["grant_type"], form["client_secret"]) == ("client_credentials", SMTP_PASSWORD)
+        said = {"access_token": SMTP_TOKEN} if is_right else {"error_description": "Invalid client secret."}
+        return 200 if is_right else 401, said, {"Content-Type": "application/json"}
+
+
 class MailService:
     """Takes mail only over TLS and after a login, unless `security` is 'none'. Queue DATA's answers in `script`."""
 
@@ -186,6 +208,11 @@ class MailService:
     def _log_in(self, server, session, envelope, mechanism, login):
         self.logins += 1
         return AuthResult(success=login.password.decode() == SMTP_PASSWORD, handled=False)
+
+    async def auth_XOAUTH2(self, server, words):
+        self.logins += 1
+        is_right = b64decode(words[1]).decode() == f"user=tieout\x01auth=Bearer {SMTP_TOKEN}\x01\x01"
+        return AuthResult(success=is_right, handled=False)
 
     async def handle_RCPT(self, server, session, envelope, address, options):
         if address.startswith("nobody@"):

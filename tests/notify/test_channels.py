@@ -269,3 +269,25 @@ def test_a_users_own_class_gets_its_options_its_secret_and_the_message(site):
     site.end(good())
     pages = (site.project.root / "pages.txt").read_text().splitlines()
     assert pages == ["failure pager-token None", "recovery pager-token page-1"]
+
+
+@pytest.mark.parametrize("form", ["path in the password", "whole in the host", "uri"])
+def test_a_slack_webhook_in_an_http_connection_is_no_token(site, form):
+    service = only(site, "slack", ", connection: alerts")
+    site.monkeypatch.delenv("TIEOUT_SLACK_WEBHOOK_URL")
+    site.variables("slack", api_url=service.url)
+    connection = {
+        "path in the password": json.dumps({"conn_type": "http", "host": service.url, "password": services.SLACK_PATH}),
+        "whole in the host": json.dumps({"conn_type": "http", "host": service.url + services.SLACK_PATH}),
+        "uri": f"http://{service.url}{services.SLACK_PATH}",
+    }[form]
+    site.monkeypatch.setenv("AIRFLOW_CONN_ALERTS", connection)
+    site.end(mismatch())
+    assert len(service.received) == 1
+
+
+def test_telegram_gets_a_link_to_localhost_as_text(site):
+    service = only(site, "telegram")
+    site.monkeypatch.setenv("TIEOUT_REPORT_URL", "http://localhost:8080/tieout")
+    site.end(mismatch())
+    assert "http://localhost:8080/tieout/runs/" in service.shown[0]

@@ -1,9 +1,11 @@
 """Email against a real SMTP server."""
 
+import json
 import socket
 
 import pytest
 import trustme
+from notify import services
 from notify.examples import mismatch
 
 from tieout.notify import send_digest, send_samples
@@ -106,3 +108,54 @@ def test_the_digest_is_attached_unless_it_holds_rows(site, hook, holds_rows, att
     (message,) = hook.received
     assert (message["event"], message["paragraphs"]) == ("digest", ["employees: Does not tie out"])
     assert "attachment" not in message
+
+
+def through_a_connection(site, extra, security="starttls", more="", **login):
+    service = site.switch_on("email", security=security)
+    for key in ("HOST", "PORT", "USER", "PASSWORD"):
+        site.monkeypatch.delenv(f"TIEOUT_EMAIL_{key}")
+    site.settings(
+        f"channels: {{email: {{type: email, connection: smtp{more}}}}}\nroutes: [{{events: failure, to: email}}]"
+    )
+    fields = {"conn_type": "smtp", "host": "127.0.0.1", "port": service.port, "extra": extra, **login}
+    site.monkeypatch.setenv("AIRFLOW_CONN_SMTP", json.dumps(fields))
+    return service
+
+
+@pytest.mark.parametrize(
+    ("security", "extra"),
+    [
+        ("tls", {"disable_tls": True}),
+        ("starttls", {"disable_ssl": "True"}),
+        ("none", {"disable_tls": 1, "disable_ssl": 1}),
+    ],
+)
+def test_a_connections_switches_choose_the_security(site, security, extra):
+    service = through_a_connection(site, extra, security)
+    if security == "starttls":  # this server wants a login
+        site.variables("email", user="tieout", password=services.SMTP_PASSWORD)
+    assert (trial(site).result, len(service.received)) == ("sent", 1)
+
+
+def test_oauth2_logs_in_with_a_given_token(site):
+    service = through_a_connection(site, {"auth_type": "oauth2", "access_token": services.SMTP_TOKEN}, login="tieout")
+    assert (trial(site).result, service.logins) == ("sent", 1)
+    site.variables("email", token="expired")
+    assert trial(site).detail.startswith("SMTP 535")
+
+
+def test_oauth2_fetches_a_token_with_the_clients_secret(site):
+    site.running.append(tokens := services.TokenService(site.authority))
+    extra = {"auth_type": "oauth2", "client_id": "app", "client_secret": services.SMTP_PASSWORD, "tenant_id": "acme"}
+    through_a_connection(site, extra, more=f", token_url: '{tokens.url}'", login="tieout")
+    assert trial(site).result == "sent"
+    assert tokens.received[0]["scope"] == "https://outlook.office.com/.default"
+    site.variables("email", client_secret="wrong")
+    assert trial(site).detail == "no OAuth2 token: HTTP 401 Invalid client secret"
+
+
+@pytest.mark.parametrize("extra", [{"ssl_context": "none"}, {"auth_type": "ntlm"}])
+def test_an_extra_that_cannot_be_applied_is_refused_by_name(site, extra):
+    service = through_a_connection(site, extra)
+    assert f"'{next(iter(extra))}'" in trial(site).detail
+    assert service.requests == 0

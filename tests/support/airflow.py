@@ -19,8 +19,11 @@ from support.servers import free_port
 PROGRAM = str(Path(sys.executable).with_name("airflow"))
 _RUN_DAGS = """
 import json, runpy, sys
-from airflow.dag_processing.dagbag import DagBag
-from airflow.sdk.configuration import conf
+from tieout.airflow.compat import conf
+try:
+    from airflow.dag_processing.dagbag import DagBag
+except ImportError:
+    from airflow.models.dagbag import DagBag
 bag = DagBag(conf.get("core", "dags_folder"))
 assert not bag.import_errors, bag.import_errors
 def run(name, **arguments):

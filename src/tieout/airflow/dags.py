@@ -8,10 +8,9 @@ from typing import Any
 
 import pendulum
 from airflow.sdk import DAG, BaseOperator, Param
-from airflow.sdk.definitions.timetables.interval import CronDataIntervalTimetable
-from airflow.sdk.exceptions import AirflowFailException
 
 from tieout.airflow.base import Definition
+from tieout.airflow.compat import AirflowFailException, CronDataIntervalTimetable
 from tieout.airflow.groups import add_tasks
 from tieout.airflow.notifiers import TieoutNotifier
 from tieout.config import yaml_file

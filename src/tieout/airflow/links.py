@@ -4,9 +4,9 @@ from typing import Any
 from urllib.parse import quote
 
 from airflow.sdk import BaseOperatorLink
-from airflow.sdk.configuration import conf
 
 from tieout.airflow.base import runtime
+from tieout.airflow.compat import conf
 from tieout.config.project import Project
 
 PREFIX = "/tieout"  # where the plugin serves the report store

@@ -4,9 +4,10 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from airflow.sdk import DAG, CronTriggerTimetable, Param
+from airflow.sdk import DAG, Param
 
 from tieout.airflow.base import StoppableOperator, runtime
+from tieout.airflow.compat import CronTriggerTimetable
 from tieout.airflow.links import ReportLink
 from tieout.airflow.notifiers import TieoutNotifier
 from tieout.config.machine import report_zone

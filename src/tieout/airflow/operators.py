@@ -6,9 +6,9 @@ from typing import Any
 
 from airflow.providers.common.sql.operators.sql import SQLCheckOperator
 from airflow.sdk import BaseSensorOperator
-from airflow.sdk.exceptions import AirflowFailException
 
 from tieout.airflow.base import Definition, PipelineOperator, StoppableOperator, runtime
+from tieout.airflow.compat import AirflowFailException
 from tieout.airflow.links import DataDocsLink, RunPageLink
 from tieout.config.address import without_secrets
 from tieout.config.pipeline import SqlCheck

@@ -9,9 +9,7 @@ from datetime import date
 from functools import partial
 from typing import Any, TypedDict
 
-from airflow.sdk.configuration import conf
-from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
-
+from tieout.airflow.compat import AirflowFailException, AirflowSkipException, conf
 from tieout.airflow.connections import airflow_lookup
 from tieout.airflow.sql_hook import SessionHook
 from tieout.config.address import without_secrets

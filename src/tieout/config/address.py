@@ -1,8 +1,11 @@
 """Where a connection leads, from a URL or from an Airflow connection."""
 
+import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote
@@ -27,6 +30,7 @@ HOOK = "hook"  # any other Airflow connection, read through its DbApiHook
 EMBEDDED = ("sqlite", "duckdb")
 _URL = re.compile(r"([A-Za-z][\w-]*)(?:\+\w+)?://(.*)", re.DOTALL)
 _SERVER = re.compile(r"(\[[^\]]*\]|[^:/?]*)(?::(\d{1,5}))?(?:/([^?]*))?(?:\?(.*))?")
+_PROTOCOL = re.compile(r"(https?://)?(.*)", re.DOTALL | re.IGNORECASE)  # Airflow writes http://https://host
 _SECRET = r"\w*(?:pass|pwd|secret|token|key)\w*\s*="
 # As JDBC and ODBC write it, or before the '?', or with an '@' that would be taken for the end of the login.
 _MISPLACED_SECRET = re.compile(rf"[;,#\s]{_SECRET}|^[^?]*&{_SECRET}|[?&]{_SECRET}.*@", re.IGNORECASE)
@@ -44,6 +48,23 @@ class Address:
     options: Mapping[str, Any] = field(default_factory=dict, repr=False)
     scheme: str = ""  # the URL's, or the connection's type
     named: bool = False  # an Airflow connection, whose extras may be meant for other hooks
+    iam: "Address | None" = None  # the AWS connection whose keys sign a token, which is then the password
+
+    @property
+    def sqlalchemy_driver(self) -> str:
+        """SQLAlchemy 1.4, which Airflow 3.1's constraints hold, has no dialect for psycopg 3."""
+        if self.engine == "mysql":
+            return "mysql+pymysql"
+        return "postgresql+psycopg2" if version("sqlalchemy").startswith("1.") else "postgresql+psycopg"
+
+    def section(self, name: str) -> dict[str, Any]:
+        """An option that holds others. In a URL it is written as JSON."""
+        value = self.options.get(name) or {}
+        with suppress(ValueError):
+            value = json.loads(value) if isinstance(value, str) else value
+        if not isinstance(value, Mapping):
+            raise ConfigError(f"{self.label}: '{name}' must be a JSON object.")
+        return dict(value)
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -56,11 +77,23 @@ class Address:
             text = re.sub(rf"(?<!\w){re.escape(str(secret))}(?!\w)", "***", text)
         return " ".join(text.split())
 
-    def known_options(self, known: set[str]) -> dict[str, Any]:
-        unknown = [name for name in self.options if name not in known]
-        if unknown and not self.named:
-            raise ConfigError(f"{self.label}: unknown option '{unknown[0]}'.{suggestion(unknown[0], sorted(known))}")
+    def known_options(self, known: set[str], of_the_hook: str = "") -> dict[str, Any]:
+        """A URL's other options are refused. So are a connection's other extras whose names match `of_the_hook`.
+
+        Airflow's hook would apply those. It ignores the rest, which may be there for other tools.
+        """
+        for name in (name for name in self.options if name not in known):
+            if not self.named:
+                raise ConfigError(f"{self.label}: unknown option '{name}'.{suggestion(name, sorted(known))}")
+            if re.fullmatch(of_the_hook, name) and self.options[name] not in (None, ""):
+                hint = suggestion(name, sorted(known))
+                raise ConfigError(f"{self.label}: Tieout cannot apply the extra '{name}'.{hint}")
         return {name: value for name, value in self.options.items() if name in known}
+
+
+def is_true(extra: object) -> bool:
+    """An extra is a boolean in JSON, and text in a URL."""
+    return str(extra).lower() in ("true", "1", "yes")
 
 
 def is_url(text: str) -> bool:
@@ -80,8 +113,9 @@ def without_secrets(connection: str) -> str:
         return f"{url[1]}://"
     if url[1].lower() in (*EMBEDDED, "file"):
         return connection
-    login, at, place = url[2].rpartition("@")
-    return f"{url[1]}://{login.partition(':')[0]}{at}{place.partition('?')[0]}"
+    protocol, rest = _without_protocol(url[2])
+    login, at, place = rest.rpartition("@")
+    return f"{url[1]}://{protocol}{login.partition(':')[0]}{at}{place.partition('?')[0]}"
 
 
 def from_url(text: str, folder: Path) -> Address:
@@ -111,6 +145,7 @@ def from_folder(path: str, folder: Path, label: str | None = None) -> Address:
 def url_fields(rest: str, where: str) -> dict[str, Any]:
     """What follows `://`, under the names of an Airflow connection's fields."""
     _refuse_misplaced_secret(rest, where)
+    protocol, rest = _without_protocol(rest)
     login, _, place = rest.rpartition("@")
     user, _, password = login.partition(":")
     if not (server := _SERVER.fullmatch(place)):
@@ -118,7 +153,7 @@ def url_fields(rest: str, where: str) -> dict[str, Any]:
     return {
         "login": unquote(user),
         "password": unquote(password),
-        "host": unquote(server[1].strip("[]")),
+        "host": protocol + server[1] if protocol else unquote(server[1].strip("[]")),
         "port": int(server[2]) if server[2] else None,
         "schema": unquote(server[3] or ""),
         "extra": dict(parse_qsl(server[4] or "")),
@@ -129,6 +164,10 @@ def from_connection(name: str, fields: Mapping[str, Any], folder: Path) -> Addre
     scheme = str(fields.get("conn_type")).partition("+")[0].lower()
     engine = ENGINES.get(scheme, HOOK)
     host, database, extra = fields.get("host") or "", fields.get("schema") or "", fields.get("extra") or {}
+    if scheme in ("generic", "none"):
+        raise ConfigError(f"{name}: its type names no engine. Edit the connection, and choose one such as MySQL.")
+    if engine == "postgres" and any(is_true(extra.get(mark)) for mark in ("redshift", "redshift-serverless")):
+        engine = HOOK  # Redshift has neither COPY through the client nor PostgreSQL's catalog
     if engine == "folder":
         return from_folder(extra.get("path") or f"{host}/{database}".rstrip("/") or ".", folder, name)
     if engine in EMBEDDED:
@@ -140,6 +179,12 @@ def from_connection(name: str, fields: Mapping[str, Any], folder: Path) -> Addre
     port = int(fields["port"]) if fields.get("port") else None
     user, password = fields.get("login") or "", fields.get("password") or ""
     return Address(engine, name, database, host, port, user, password, extra, scheme, named=True)
+
+
+def _without_protocol(rest: str) -> tuple[str, str]:
+    found = _PROTOCOL.fullmatch(rest)
+    assert found
+    return (found[1] or "").lower(), found[2]
 
 
 def _refuse_misplaced_secret(rest: str, where: str) -> None:

@@ -36,6 +36,8 @@ def connect(address: Address, write: bool = False) -> Engine:
     driver, advice = _OPTIONAL_DRIVERS.get(address.engine, (None, None))
     if driver and not find_spec(driver):
         raise ConfigError(f"{address.label}: {advice}")
+    if address.iam:  # a token lasts 15 minutes, so each connection gets its own
+        address = _load("aws.with_iam_token")(address)
     engine, inner = _CLASSES[address.engine]
     new_engine: Callable[..., Engine] = _load(engine)
     if not inner:

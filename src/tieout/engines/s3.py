@@ -9,13 +9,12 @@ from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from typing import IO, Any
 
-import boto3
 from boto3.exceptions import RetriesExceededError
 from boto3.s3.transfer import TransferConfig
 from botocore import exceptions
-from botocore.config import Config
 
 from tieout.config.address import Address
+from tieout.engines import aws
 from tieout.engines.files.names import inside
 from tieout.engines.files.store import MissingError
 from tieout.engines.spill import scratch_file
@@ -26,8 +25,6 @@ _DELETES = 1000  # the most that one request takes
 _TRANSFER = TransferConfig(max_concurrency=4, preferred_transfer_client="classic")
 _COPY = TransferConfig(2**30, 4, 2**28, preferred_transfer_client="classic")  # in parts only from 1 GiB
 _MEDIA_TYPES = {".csv": "text/csv", ".json": "application/json", ".gz": "application/gzip"}
-_KEYS = ("aws_access_key_id", "aws_secret_access_key", "aws_session_token")
-_OPTIONS = {*_KEYS, "endpoint_url", "region_name", "profile_name", "verify", "config_kwargs", "role_arn"}
 _TRANSIENT = {"RequestTimeout", "SlowDown", "ExpiredToken", "OperationAborted"}
 _NETWORK = (
     exceptions.ConnectionError,
@@ -42,7 +39,7 @@ class Bucket:
         self.label, self._address = address.label, address
         # An `aws` connection holds only keys, and leaves the bucket to the table.
         self._root = f"{address.host}/{address.database}".strip("/") if address.scheme == "s3" and address.host else ""
-        self._client = _new_client(address)
+        self._client = aws.client(address, "s3")
 
     def name_of(self, table: str) -> str:
         if self._root and table.startswith("s3://"):
@@ -170,27 +167,6 @@ class LostRaceError(TransientError):
     """A conditional request failed, because someone else changed the object."""
 
 
-def _new_client(address: Address) -> Any:
-    """With no keys in the address, boto3 looks where it always does: the environment, a profile, the machine's role."""
-    options = address.known_options(_OPTIONS)
-    if options.get("role_arn"):
-        raise ConfigError(f"{address.label}: 'role_arn' is not supported. Put the role in a profile: 'profile_name'.")
-    given = {name: options.get(name) for name in (*_KEYS, "region_name", "profile_name")}
-    if address.user:
-        given |= {"aws_access_key_id": address.user, "aws_secret_access_key": address.password}
-    verify = options.get("verify")
-    config = {"connect_timeout": 10, "retries": {"mode": "standard"}, **dict(options.get("config_kwargs") or {})}
-    try:
-        return boto3.Session(**given).client(
-            "s3",
-            endpoint_url=options.get("endpoint_url"),
-            verify={"true": True, "false": False}.get(str(verify).lower(), verify),
-            config=Config(**config),
-        )
-    except (exceptions.BotoCoreError, ValueError, TypeError) as error:
-        raise ConfigError(f"{address.label}: {_scrubbed(address, error)}") from None
-
-
 @contextmanager
 def _errors(address: Address, name: str) -> Iterator[None]:
     where = f"{address.label}: {name or 'the bucket'}"
@@ -207,15 +183,9 @@ def _errors(address: Address, name: str) -> Iterator[None]:
         if status >= 500 or status == 429 or code in _TRANSIENT:
             kind = ErrorKind.DISK_FULL if status == 507 else ErrorKind.TRANSIENT
         hint = " Check the keys, and that they may list the bucket." if status == 403 else ""
-        raise error_of_kind(kind, f"{where}: {_scrubbed(address, error)}{hint}", address.label, ConfigError) from None
+        message = f"{where}: {aws.scrubbed(address, error)}{hint}"
+        raise error_of_kind(kind, message, address.label, ConfigError) from None
     except (exceptions.BotoCoreError, RetriesExceededError) as error:
         is_network = isinstance(error, _NETWORK) and not isinstance(error, exceptions.SSLError)
         kind = ErrorKind.NETWORK if is_network else ErrorKind.SETUP
-        raise error_of_kind(kind, f"{where}: {_scrubbed(address, error)}", address.label, ConfigError) from None
-
-
-def _scrubbed(address: Address, error: Exception) -> str:
-    text = address.scrub(str(error))
-    for secret in filter(None, map(address.options.get, _KEYS[1:])):
-        text = text.replace(str(secret), "***")
-    return text
+        raise error_of_kind(kind, f"{where}: {aws.scrubbed(address, error)}", address.label, ConfigError) from None

@@ -188,13 +188,13 @@ class Alerts:
             )
 
     @contextmanager
-    def _exclusive(self) -> Iterator[sa.Connection]:
+    def _exclusive(self) -> Iterator[sa.engine.Connection]:
         """The version table always has one row, so a write to it serves as a lock on every database."""
         with self._database.transaction() as connection:
             connection.execute(version.update().values(version_num=version.c.version_num))
             yield connection
 
 
-def _read(connection: sa.Connection, shape: Any, table: sa.Table, *filters: Any) -> list[Any]:
+def _read(connection: sa.engine.Connection, shape: Any, table: sa.Table, *filters: Any) -> list[Any]:
     columns = [table.c[field.name] for field in fields(shape)]
     return [shape(*row) for row in connection.execute(sa.select(*columns).where(*filters))]

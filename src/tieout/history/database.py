@@ -14,10 +14,10 @@ from tieout.error_codes import mysql_kind, postgres_kind, sqlite_kind
 from tieout.errors import ConfigError, ErrorKind, TieoutError, TransientError, disk_error, error_of_kind
 from tieout.history.tables import REVISION, version
 
-_DRIVERS = {"postgres": "postgresql+psycopg", "mysql": "mysql+pymysql"}
 _TIMEOUTS: dict[str, dict[str, Any]] = {
     "pysqlite": {"timeout": 60},
     "psycopg": {"connect_timeout": 10},
+    "psycopg2": {"connect_timeout": 10},
     "pymysql": {"connect_timeout": 10, "read_timeout": 120},
 }
 _KINDS = {"psycopg": postgres_kind, "psycopg2": postgres_kind, "pymysql": mysql_kind, "pysqlite": sqlite_kind}
@@ -43,7 +43,7 @@ class Database:
         return Path(self._url.database or "") if self._url.get_backend_name() == "sqlite" else None
 
     @contextmanager
-    def transaction(self) -> Iterator[sa.Connection]:
+    def transaction(self) -> Iterator[sa.engine.Connection]:
         try:
             if not self._ready:
                 self._make_file()
@@ -55,12 +55,16 @@ class Database:
             raise self._explained(error) from None
 
     @cached_property
-    def _engine(self) -> sa.Engine:
+    def _engine(self) -> sa.engine.Engine:
         try:
             timeouts = _TIMEOUTS.get(self._url.get_driver_name(), {})
             arguments = {name: value for name, value in timeouts.items() if name not in self._url.query}
+            if self._url.get_driver_name() == "psycopg":
+                arguments["prepare_threshold"] = None  # behind a pooler, a prepared statement is on another connection
             # No pool: Airflow forks, and a connection must not be shared with the child.
-            return sa.create_engine(self._url, poolclass=sa.NullPool, connect_args=arguments, hide_parameters=True)
+            return sa.create_engine(
+                self._url, poolclass=sa.pool.NullPool, connect_args=arguments, hide_parameters=True, future=True
+            )
         except (ImportError, sa.exc.NoSuchModuleError) as error:
             raise ConfigError(f"The history store {self.label} needs a driver that is not installed: {error}") from None
 
@@ -89,17 +93,16 @@ class Database:
         return error_of_kind(kind, message, PLACE, TransientError if is_transient else TieoutError)
 
 
-def _parse(text: str, label: str) -> sa.URL:
+def _parse(text: str, label: str) -> sa.engine.URL:
     scheme = text.partition("://")[0].lower()
-    if is_url(text) and ENGINES.get(scheme) in _DRIVERS:
+    if is_url(text) and ENGINES.get(scheme) in ("postgres", "mysql"):
         at = from_url(text, Path())
-        return sa.URL.create(
-            _DRIVERS[at.engine], at.user or None, at.password or None, at.host or None, at.port, at.database, at.options
-        )
+        login = (at.user or None, at.password or None)
+        return sa.engine.URL.create(at.sqlalchemy_driver, *login, at.host or None, at.port, at.database, at.options)
     if scheme == "sqlite":
-        return sa.URL.create("sqlite", database=from_url(text, Path.cwd()).database)
+        return sa.engine.URL.create("sqlite", database=from_url(text, Path.cwd()).database)
     try:
-        url = sa.make_url(text)
+        url = sa.engine.make_url(text)
     except (sa.exc.ArgumentError, ValueError):
         raise ConfigError(
             f"TIEOUT_HISTORY_URL: {label} is not a URL such as postgresql://user@host/database or sqlite:///file.db."
@@ -108,7 +111,7 @@ def _parse(text: str, label: str) -> sa.URL:
     return url.set(drivername=url.drivername.replace("mariadb+", "mysql+"))
 
 
-def _ensure_tables(engine: sa.Engine, label: str) -> None:
+def _ensure_tables(engine: sa.engine.Engine, label: str) -> None:
     """Bring the store up to this version's tables, once, however many processes start together."""
     with engine.connect() as connection:
         # MySQL shows the version table before the migration that fills it has ended; it is then empty.
@@ -132,14 +135,14 @@ def _ensure_tables(engine: sa.Engine, label: str) -> None:
             _upgrade(connection)
 
 
-def _revision(connection: sa.Connection) -> str | None:
+def _revision(connection: sa.engine.Connection) -> str | None:
     if not sa.inspect(connection).has_table(version.name):
         return None
     found: str | None = connection.scalar(sa.select(version.c.version_num))
     return found
 
 
-def _upgrade(connection: sa.Connection) -> None:
+def _upgrade(connection: sa.engine.Connection) -> None:
     from alembic import command
     from alembic.config import Config
 

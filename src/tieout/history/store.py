@@ -146,7 +146,7 @@ class History:
         with self._database.transaction() as connection:
             return list(connection.execute(sa.select(*columns).where(*filters).order_by(*_NEWEST_FIRST).limit(limit)))
 
-    def _read(self, connection: sa.Connection, run_id: str) -> RunRecord:
+    def _read(self, connection: sa.engine.Connection, run_id: str) -> RunRecord:
         stored = connection.scalar(sa.select(runs.c.record).where(runs.c.id == run_id))
         if stored is None:
             raise ConfigError(f"There is no run '{run_id}' in {self._database.label}. `tieout history` lists the runs.")

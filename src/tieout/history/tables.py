@@ -8,16 +8,16 @@ from sqlalchemy.dialects import mysql
 REVISION = "0002"
 
 
-class Instant(sa.TypeDecorator[datetime]):
+class Instant(sa.types.TypeDecorator[datetime]):
     """Kept in UTC without a zone, which every database stores the same way."""
 
     impl = sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mysql")
     cache_ok = True
 
-    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+    def process_bind_param(self, value: datetime | None, dialect: sa.engine.Dialect) -> datetime | None:
         return value and value.astimezone(UTC).replace(tzinfo=None)
 
-    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+    def process_result_value(self, value: datetime | None, dialect: sa.engine.Dialect) -> datetime | None:
         return value and value.replace(tzinfo=UTC)
 
 
@@ -44,7 +44,7 @@ runs = sa.Table(
     sa.Column("accepted", sa.Boolean, nullable=False),
     sa.Column("source_rows", sa.BigInteger),
     sa.Column("target_rows", sa.BigInteger),
-    sa.Column("seconds", sa.Double, nullable=False),
+    sa.Column("seconds", sa.Float(53).with_variant(mysql.DOUBLE(asdecimal=False), "mysql"), nullable=False),
     sa.Column("trends", _DOCUMENT, nullable=False),
     sa.Column("record", _DOCUMENT, nullable=False),  # after the figures, so that SQLite reads them without it
     sa.Column("extent", sa.Text),

@@ -12,7 +12,8 @@ from great_expectations.core import ExpectationSuiteValidationResult, Expectatio
 from great_expectations.data_context import AbstractDataContext
 from great_expectations.expectations.expectation import ColumnMapExpectation, Expectation
 from great_expectations.validator.metric_configuration import MetricConfiguration
-from sqlalchemy import URL, Engine, event, make_url
+from sqlalchemy import event
+from sqlalchemy.engine import URL, Engine, make_url
 
 from tieout.config.address import Address
 from tieout.model.check import Check

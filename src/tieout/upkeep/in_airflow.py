@@ -20,10 +20,14 @@ def ask_airflow(dags: Path) -> dict[str, Any] | None:
 
 def _facts(dags: str) -> dict[str, Any]:
     from airflow.configuration import conf
-    from airflow.dag_processing.dagbag import DagBag
     from airflow.models.pool import Pool
     from airflow.utils.db import check_migrations
     from sqlalchemy.exc import SQLAlchemyError
+
+    try:
+        from airflow.dag_processing.dagbag import DagBag
+    except ImportError:  # Airflow 3.1
+        from airflow.models.dagbag import DagBag  # type: ignore[no-redef]
 
     database, pools = "ok", []
     try:

@@ -11,7 +11,9 @@ import pytest
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         url = urlsplit(self.path)
-        request = SimpleNamespace(path=url.path, query=dict(parse_qsl(url.query)), headers=self.headers)
+        request = SimpleNamespace(
+            host=url.netloc, path=url.path, query=dict(parse_qsl(url.query)), headers=self.headers
+        )
         self.server.requests.append(request)
         answers = self.server.answers
         answer = answers[min(len(self.server.requests), len(answers)) - 1]

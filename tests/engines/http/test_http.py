@@ -259,3 +259,48 @@ def test_what_an_api_cannot_do_is_said(api, database):
     with pytest.raises(ValidationError, match="needs 'next'"):
         HttpRequest(paging={"by": "cursor"})
     assert not server.requests
+
+
+def test_airflows_own_uri_form_keeps_https_and_a_client_certificate_is_shown(api, monkeypatch, tmp_path):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.configure_trust(context)
+    context.verify_mode = ssl.CERT_REQUIRED
+    authority.cert_pem.write_to_path(str(tmp_path / "ca.pem"))
+    authority.issue_cert("tieout").private_key_and_cert_chain_pem.write_to_path(str(tmp_path / "own.pem"))
+    server = api(ONE, tls=context)
+    uri = f"http://https://me:hunter2@{server.host}?verify_ssl={tmp_path}/ca.pem"
+    monkeypatch.setenv("AIRFLOW_CONN_SHOP", uri)
+    with pytest.raises(TieoutError):
+        ids("shop", retries=0)
+    monkeypatch.setenv("AIRFLOW_CONN_SHOP", f"{uri}&cert={tmp_path}/own.pem")
+    assert ids("shop") == [1]
+    assert [request.headers["Authorization"] for request in server.requests] == ["Basic bWU6aHVudGVyMg=="]
+
+
+@pytest.mark.parametrize("name", ["proxies", "proxy"])
+def test_a_connections_proxy_carries_the_request(api, named, monkeypatch, name):
+    server, proxy = api(FIVE), api(ONE)
+    monkeypatch.delenv("no_proxy")
+    extra = {name: {"http": proxy.url} if name == "proxies" else proxy.url, "trust_env": False}
+    assert ids(named(host=server.url, extra=extra)) == [1]
+    assert ([request.host for request in proxy.requests], server.requests) == ([server.host], [])
+
+
+def test_a_connection_can_forbid_redirects_and_limit_the_wait(api, named):
+    server = api((302, {"location": "/other"}, b""), lambda request: time.sleep(0.5) or ONE)
+    with pytest.raises(TieoutError, match="redirected"):
+        ids(named(host=server.url, extra={"allow_redirects": False}))
+    with pytest.raises(TransientError, match="in time"):
+        ids(named(host=server.url, extra={"timeout": 0.05}), retries=0)
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [{"verify_ssl": False}, {"check_response": False}, {"srv_lookup": True}, {"cert": "absent"}, {"proxies": 3}],
+)
+def test_an_extra_that_cannot_be_applied_is_refused_by_name(api, named, extra):
+    server = api(ONE)
+    with pytest.raises(ConfigError, match=f"'{next(iter(extra))}'"):
+        ids(named(host=server.url, extra=extra))
+    assert server.requests == []

@@ -42,6 +42,7 @@ class StandIn(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.tables, self.statements, self.uploads, self.downloads, self.failing = {}, [], [], [], None
+        self.code = "NoPermission"  # of the error for a failing statement
         self.endpoint = f"http://127.0.0.1:{self.server_port}"
         self.url = f"maxcompute://id:s3cret@/shop?endpoint={self.endpoint}&tunnel_endpoint={self.endpoint}"
 
@@ -105,7 +106,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def _submit(self, statement):
         if self.server.failing and self.server.failing in statement:
-            return 403, "<Error><Code>NoPermission</Code><Message>Denied to s3cret</Message></Error>"
+            return 403, f"<Error><Code>{self.server.code}</Code><Message>Denied to s3cret</Message></Error>"
         self.server.sql(statement)
         return 201, ""
 

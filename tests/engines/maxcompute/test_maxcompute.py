@@ -9,7 +9,7 @@ from support.projects import failed
 
 import tieout
 from tieout.engines.maxcompute.target import TableTarget
-from tieout.errors import TieoutError
+from tieout.errors import TieoutError, TransientError
 
 ROWS = """create table t("Id" int primary key, big ubigint, amount decimal(38,10), single float, ratio double,
   flag boolean, name text, raw blob, day date, seen timestamp_ns, moment timestamptz, clock time, tag uuid, doc json);
@@ -188,3 +188,11 @@ def test_a_missing_driver_gives_the_command(database, project, monkeypatch):
     monkeypatch.setattr("tieout.engines.find_spec", lambda name: None)
     with pytest.raises(TieoutError, match="pip install pyodps"):
         tieout.copy(database("duckdb", DAYS).url, "t", project.url, "t")
+
+
+@pytest.mark.parametrize("code", ["FlowExceeded", "QuotaExceeded", "ODPS-0121096", "NoPermission"])
+def test_a_spent_quota_and_a_conflict_of_transactions_are_transient(project, database, code):
+    project.failing, project.code = "INSERT OVERWRITE", code
+    with pytest.raises(TieoutError) as caught:
+        tieout.copy(database("duckdb", DAYS).url, "t", project.url, "t")
+    assert isinstance(caught.value, TransientError) == (code != "NoPermission")

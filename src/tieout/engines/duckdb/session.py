@@ -102,7 +102,7 @@ class DuckDbSession(Session):
         return sql
 
     def stream(self, sql: str, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
-        reader: pa.RecordBatchReader = self._connection.sql(self._checked(sql)).to_arrow_reader(8192)
+        reader: pa.RecordBatchReader = self._connection.sql(self._checked(sql)).arrow(8192)
         for batch in reader:
             cells = (c.cast(pa.string()) for c in batch.columns)
             plain = [

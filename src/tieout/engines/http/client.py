@@ -1,7 +1,6 @@
 """One GET, with its redirects, retries and limits. No message quotes a header, a query or a reply."""
 
 import logging
-import ssl
 import threading
 import time
 from collections.abc import Iterator
@@ -16,7 +15,6 @@ from tieout.config.ends import HttpRequest
 from tieout.engines.http.endpoint import Endpoint, valid_headers
 from tieout.errors import ConfigError, ErrorKind, TieoutError, TransientError, error_of_kind
 
-MAX_REDIRECTS = 5
 _TRANSIENT = {408, 425, 429, 500, 502, 503, 504}
 # Other compressions can expand to gigabytes in one step, before the size is looked at.
 _HEADERS = {"accept": "application/json", "accept-encoding": "gzip", "user-agent": "tieout"}
@@ -40,11 +38,12 @@ class Client:
     def __init__(self, endpoint: Endpoint, settings: HttpRequest) -> None:
         self._endpoint, self._settings = endpoint, settings
         self._own_headers = _HEADERS | valid_headers(settings.headers, "http.headers") | dict(endpoint.headers)
-        try:
-            trusted = ssl.create_default_context(cafile=endpoint.authorities) if endpoint.authorities else True
-        except OSError as error:
-            raise ConfigError(f"Cannot read the certificates in {endpoint.authorities}: {error.strerror}.") from None
-        self._client = httpx.Client(timeout=settings.timeout.total_seconds(), verify=trusted)
+        is_given = "timeout" in settings.model_fields_set
+        self._seconds = (not is_given and endpoint.timeout) or settings.timeout.total_seconds()
+        proxies = {place: httpx.HTTPTransport(endpoint.tls, proxy=url) for place, url in endpoint.proxies.items()}
+        self._client = httpx.Client(
+            timeout=self._seconds, verify=endpoint.tls, mounts=proxies, trust_env=endpoint.trusts_environment
+        )
 
     def close(self) -> None:
         self._client.close()
@@ -65,8 +64,8 @@ class Client:
         )(self._follow, url, where)
 
     def _follow(self, url: httpx.URL, where: str) -> Reply:
-        deadline = time.monotonic() + self._settings.timeout.total_seconds()
-        for _ in range(MAX_REDIRECTS + 1):
+        deadline = time.monotonic() + self._seconds
+        for _ in range(self._endpoint.max_redirects + 1):
             request = self._request(url, where)
             with _explained(where), _unlogged(), closing(self._client.send(request, stream=True)) as response:
                 if not response.has_redirect_location:
@@ -74,7 +73,7 @@ class Client:
                     link = response.links.get("next", {}).get("url")
                     return Reply(url, self._body(response, deadline, where), link, response.headers)
                 url = url.join(response.headers["location"])
-        raise TieoutError(f"{where}: the API redirected over {MAX_REDIRECTS} times.", ErrorKind.SETUP)
+        raise TieoutError(f"{where}: the API redirected over {self._endpoint.max_redirects} times.", ErrorKind.SETUP)
 
     def _request(self, url: httpx.URL, where: str) -> httpx.Request:
         """Only the connection's own host gets its login, headers and parameters."""

@@ -21,6 +21,9 @@ _KINDS = {
     (OSError,): ErrorKind.NETWORK,
     (OverflowError, ValueError): ErrorKind.DATA,
 }
+_TRANSIENT = (errors.InternalServerError, errors.RequestQuotaExceeded, OSError)
+# pyodps has no class for these: a conflict between the metastore's transactions, and the tunnel's general quota.
+_TRANSIENT_CODES = {"ODPS-0121096", "QuotaExceeded"}
 
 
 def quote(name: str) -> str:
@@ -80,6 +83,8 @@ class MaxComputeProject:
             yield
         except (errors.BaseODPSError, OSError, OverflowError, ValueError) as error:
             kind = next((kind for known, kind in _KINDS.items() if isinstance(error, known)), ErrorKind.OTHER)
-            fault = TransientError if isinstance(error, errors.InternalServerError | OSError) else TieoutError
+            is_transient = isinstance(error, _TRANSIENT) or getattr(error, "code", None) in _TRANSIENT_CODES
+            kind = ErrorKind.TRANSIENT if is_transient and kind is ErrorKind.OTHER else kind
+            fault = TransientError if is_transient else TieoutError
             said = self._address.scrub(str(error).replace(self._secret, "***"))
             raise fault(f"{self.label}: {said}", kind, place=self.label) from None

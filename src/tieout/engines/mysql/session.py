@@ -238,13 +238,13 @@ class MySqlSession(Session):
         return [f"RENAME TABLE {self.qualified(staged)} TO {self.qualified(target)}"]
 
     def sqlalchemy_url(self) -> str:
-        from sqlalchemy import URL
+        from sqlalchemy.engine import URL
 
         to = self.address
         settings = f"SET time_zone = '+00:00', {'tx' if self._is_mariadb else 'transaction'}_read_only = 1"
         query = {"charset": "utf8mb4", "init_command": settings, "read_timeout": str(self.watch.seconds)}
         query |= self._wire.pymysql_options()
         url = URL.create(
-            "mysql+pymysql", to.user or None, to.password or None, to.host or None, to.port, to.database, query
+            to.sqlalchemy_driver, to.user or None, to.password or None, to.host or None, to.port, to.database, query
         )
         return url.render_as_string(hide_password=False)

@@ -11,8 +11,8 @@ from asyncmy.connection import Connection
 from asyncmy.constants import CLIENT
 from asyncmy.cursors import SSCursor
 
-from tieout.config.address import Address
 from tieout.engines.batches import BATCH_BYTES
+from tieout.config.address import Address, is_true
 from tieout.engines.sql.session import CONNECT_SECONDS
 from tieout.engines.sql.timeouts import SocketHandle
 from tieout.errors import ConfigError, suggestion
@@ -21,6 +21,8 @@ Result = TypeVar("Result")
 _MODES = ("disabled", "preferred", "required", "verify_ca", "verify_identity")
 _GOODBYE_SECONDS = 0.2
 _OPTIONS = {"ssl_mode", "ssl", "ssl_ca", "ssl_cert", "ssl_key", "unix_socket", "charset"}
+# mysql-connector's switches, which Airflow's hook passes on, and the mode that each means. The strictest is first.
+_SWITCHES = {"ssl_verify_identity": "verify_identity", "ssl_verify_cert": "verify_ca", "ssl_disabled": "disabled"}
 
 
 class _DriverConnection(Connection):
@@ -51,7 +53,9 @@ class Wire:
     """Cells come back as the bytes that the server sent."""
 
     def __init__(self, address: Address) -> None:
-        self.options = address.known_options(_OPTIONS)
+        self.options = address.known_options(_OPTIONS | {*_SWITCHES}, of_the_hook="ssl_.*")
+        if isinstance(nested := self.options.get("ssl"), str) and nested.startswith("{"):
+            self.options["ssl"] = address.section("ssl")
         self._loop = asyncio.new_event_loop()
         try:
             self.connection = self.wait(self._connect(address))
@@ -74,6 +78,7 @@ class Wire:
             conv={},
             autocommit=True,
             allow_public_key_retrieval=True,
+            enable_cleartext_plugin=address.iam is not None,  # RDS asks for the token that way
         )
         connection.needs_tls = _mode(self.options) not in ("disabled", "preferred")
         connection._client_flag &= ~CLIENT.MULTI_STATEMENTS  # or a reader could commit, and go on to write
@@ -140,6 +145,7 @@ def _mode(options: dict[str, Any]) -> str:
     """The modes and defaults of MySQL's own client."""
     plain = "disabled" if options.get("unix_socket") else "preferred"
     default = "verify_ca" if _files(options)["ca"] else "required" if options.get("ssl") else plain
+    default = next((mode for switch, mode in _SWITCHES.items() if is_true(options.get(switch))), default)
     return str(options.get("ssl_mode", default)).lower()
 
 

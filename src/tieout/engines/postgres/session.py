@@ -31,6 +31,8 @@ from tieout.model.selection import Figure, Unseen
 from tieout.types.column import Column, Kind, Pair
 
 NAME_BYTES = 63  # a longer name is cut without an error
+# Airflow's hook gives libpq every extra but these.
+_TO_LIBPQ = r"(?!cursor$|sqlalchemy_|redshift|cluster-identifier$|workgroup-name$|azure_conn_id$).*"
 _SETTINGS = {
     "TimeZone": "UTC",
     "DateStyle": "ISO, YMD",
@@ -87,7 +89,7 @@ class PostgresSession(Session):
         super().__init__(address)
         self._write, self._has_large_buffer = write, False
         self._socket: SocketHandle | None = None
-        given = address.known_options({option.keyword.decode() for option in psycopg.pq.Conninfo.get_defaults()})
+        given = address.known_options({one.keyword.decode() for one in psycopg.pq.Conninfo.get_defaults()}, _TO_LIBPQ)
         login = {"host": address.host, "port": address.port, "user": address.user, "password": address.password}
         self._options: dict[str, Any] = {
             "connect_timeout": CONNECT_SECONDS,
@@ -307,14 +309,14 @@ class PostgresSession(Session):
         return self.literal(rf"\x{text}") if column.kind is Kind.BINARY else super().value(column, text)
 
     def sqlalchemy_url(self) -> str:
-        from sqlalchemy import URL
+        from sqlalchemy.engine import URL
 
         query = {name: str(value) for name, value in self._options.items() if name != "password"}
         limits = f"-c statement_timeout={self.watch.seconds}s -c lock_timeout={lock_seconds()}s"
         ours = f"-c TimeZone=UTC -c default_transaction_read_only=on {limits}"
         query["options"] = f"{query.get('options', '')} {ours}".strip()
         login = (query.pop("user", None), self._options.get("password"))
-        url = URL.create("postgresql+psycopg", *login, database=query.pop("dbname", None), query=query)
+        url = URL.create(self.address.sqlalchemy_driver, *login, database=query.pop("dbname", None), query=query)
         return url.render_as_string(hide_password=False)
 
     def seal(self, table: TableName) -> str | None:

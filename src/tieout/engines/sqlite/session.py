@@ -215,7 +215,7 @@ class SqliteSession(Session):
         return f"x{self.literal(text)}" if column.kind is Kind.BINARY else super().value(column, text)
 
     def sqlalchemy_url(self) -> str:
-        from sqlalchemy import URL
+        from sqlalchemy.engine import URL
 
         options = {"mode": "ro", "uri": "true", "timeout": str(lock_seconds())}
         return URL.create("sqlite", database=self._path.as_uri(), query=options).render_as_string()

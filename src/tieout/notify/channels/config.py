@@ -1,26 +1,30 @@
 """A channel's settings, taken from the environment, alerts.yaml and its Airflow connection, in that order."""
 
 import os
+import re
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
+from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
+from tieout.config.address import is_true
 from tieout.config.connections import Lookup
 from tieout.config.fields import Names, Settings, Text
+from tieout.errors import TieoutError
 from tieout.notify.channels import ChannelBrokenError
 from tieout.notify.channels.redaction import register_secrets
 
-SECRETS = ("webhook_url", "token", "password")
+SECRETS = ("webhook_url", "token", "password", "client_secret")
 
 ChannelType: TypeAlias = Literal["slack", "telegram", "email", "teams", "webhook", "console", "python"]
 KEYS: dict[ChannelType, tuple[str, ...]] = {
     "slack": ("to", "api_url"),
     "telegram": ("to", "topic", "api_url"),
-    "email": ("to", "sender", "host", "port", "user", "security", "ca_file"),
+    "email": ("to", "sender", "host", "port", "user", "security", "ca_file", "client_id", "tenant_id", "token_url"),
     "teams": (),
     "webhook": ("ca_file",),
     "console": (),
@@ -43,6 +47,9 @@ class ChannelSettings(Settings):
     user: Text | None = None
     security: Literal["starttls", "tls", "none"] | None = None
     ca_file: Text | None = None
+    client_id: Text | None = None
+    tenant_id: Text | None = None
+    token_url: Text | None = None
     class_name: Text | None = None
     options: dict[str, Any] = Field(default_factory=dict)
 
@@ -119,10 +126,13 @@ def variable_name(channel: str, key: str) -> str:
 
 
 def resolve_channel(name: str, settings: ChannelSettings, root: Path, timeout: float, lookup: Lookup) -> ChannelConfig:
-    connection, problem = None, None
+    connection, problem, stored = None, None, {}
     if settings.connection:
         try:
             connection = lookup(settings.connection)
+            stored = _from_connection(settings.type, connection or {})
+        except TieoutError as error:
+            problem = str(error)
         except Exception as error:
             problem = f"cannot read the connection '{settings.connection}' ({type(error).__name__})"
         if connection is None and not problem and not settings.optional:
@@ -130,9 +140,9 @@ def resolve_channel(name: str, settings: ChannelSettings, root: Path, timeout: f
     keys = KEYS[settings.type]
     written = {key: ",".join(settings.to) if key == "to" else getattr(settings, key) for key in keys}
     environment = {key: os.environ.get(variable_name(name, key), "").strip() for key in (*keys, *SECRETS)}
-    layers = (_from_connection(settings.type, connection or {}), written, environment)
+    layers = (stored, written, environment)
     values = {key: str(value) for layer in layers for key, value in layer.items() if value}
-    register_secrets([*(values.get(key, "") for key in SECRETS), (connection or {}).get("password") or ""])
+    register_secrets([*(values.get(key, "") for key in (*SECRETS, "proxy")), (connection or {}).get("password") or ""])
     return ChannelConfig(name, settings, root, timeout, values, connection, problem)
 
 
@@ -142,14 +152,40 @@ def _from_connection(kind: str, fields: Mapping[str, Any]) -> dict[str, Any]:
     if kind == "telegram":
         return {"token": password, "to": host}
     if kind == "email":
-        login = {"user": fields.get("login"), "password": password}
-        return {"host": host, "port": fields.get("port"), "sender": extra.get("from_email"), **login}
+        return _from_smtp(fields, extra)
+    proxy = {"proxy": extra.get("proxy")} if kind == "slack" else {}
     if "://" in password:
-        return {"webhook_url": password.strip()}
-    if kind == "slack" and fields.get("conn_type") == "slackwebhook":
-        place = host or "hooks.slack.com/services"
-        base = place if "://" in place else f"{fields.get('schema') or 'https'}://{place}"
-        return {"webhook_url": password and f"{base.rstrip('/')}/{password.lstrip('/')}"}
-    if kind == "slack":
-        return {"token": password, "api_url": extra.get("base_url")}
-    return {"webhook_url": host, "token": password}
+        return {"webhook_url": password.strip(), **proxy}
+    if kind != "slack":
+        return {"webhook_url": host and _url(fields, host), "token": password}
+    if fields.get("conn_type") not in ("slackwebhook", "http", "https") or password.startswith("xox"):
+        return {"token": password, "api_url": extra.get("base_url"), **proxy}
+    base = _url(fields, host or "hooks.slack.com/services")
+    return {"webhook_url": f"{base.rstrip('/')}/{password.lstrip('/')}" if password else host and base, **proxy}
+
+
+def _url(fields: Mapping[str, Any], host: str) -> str:
+    """The schema field holds the scheme or, from a connection's URL, the path."""
+    schema = fields.get("schema") or ""
+    scheme, path = (schema, "") if schema in ("http", "https") else ("https", schema)
+    url = urlsplit(host if "://" in host else f"{scheme}://{host}")
+    port = f":{fields['port']}" if fields.get("port") and not re.search(r":\d+$", url.netloc) else ""
+    return url._replace(netloc=url.netloc + port, path=f"{url.path.rstrip('/')}/{path}" if path else url.path).geturl()
+
+
+def _from_smtp(fields: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
+    """In Airflow's words, SSL is TLS from the start, and TLS is STARTTLS."""
+    disabled = is_true(extra.get("disable_ssl")), is_true(extra.get("disable_tls"))
+    security = {(True, True): "none", (True, False): "starttls", (False, True): "tls"}.get(disabled)
+    values = {"host": fields.get("host"), "port": fields.get("port"), "user": fields.get("login")}
+    values |= {"sender": extra.get("from_email"), "security": security}
+    if extra.get("ssl_context") == "none":
+        raise ChannelBrokenError("the extra 'ssl_context' cannot be 'none': certificates are checked. See 'ca_file'")
+    if (method := extra.get("auth_type") or "basic") == "basic":
+        return values | {"password": fields.get("password")}
+    if method != "oauth2":
+        raise ChannelBrokenError("the extra 'auth_type' is basic or oauth2")
+    if not extra.get("access_token") and not extra.get("client_id"):
+        raise ChannelBrokenError("'auth_type: oauth2' needs the extra 'access_token', or 'client_id'")
+    client = {key: extra.get(key) for key in ("client_id", "client_secret", "tenant_id", "scope")}
+    return values | client | {"token": extra.get("access_token")}

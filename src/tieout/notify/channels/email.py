@@ -7,16 +7,21 @@ from contextlib import closing, suppress
 from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import formatdate, getaddresses, parseaddr
+from urllib.parse import quote
 
+import httpx
 from jinja2 import Environment
 
 from tieout.config.project import Project
 from tieout.notify.channels import ChannelBrokenError, ChannelDownError, MessageRefusedError
 from tieout.notify.channels.config import ChannelConfig
 from tieout.notify.channels.message import Message, one_line
+from tieout.notify.channels.redaction import register_secrets
 
 TEMPLATE = "notifiers/templates/email.html"
 _TLS_PORT = 465
+_MICROSOFT = "https://login.microsoftonline.com/{}/oauth2/v2.0/token"
+_OUTLOOK = "https://outlook.office.com/.default"
 
 
 def send(config: ChannelConfig, message: Message, thread: str | None) -> str:
@@ -53,10 +58,41 @@ def _connect(config: ChannelConfig) -> smtplib.SMTP:
 def _log_in(config: ChannelConfig, server: smtplib.SMTP) -> None:
     if _security(config) == "starttls":
         server.starttls(context=config.tls())
-    if user := config.get("user"):
-        if _security(config) == "none":
-            raise ChannelBrokenError("a password is never sent in clear text. Remove 'security: none', or the user")
-        server.login(user, config.need("password"))
+    uses_oauth = config.get("token") or config.get("client_id")
+    if not (uses_oauth or config.get("user")):
+        return
+    if _security(config) == "none":
+        raise ChannelBrokenError(
+            "a password is never sent in clear text. Remove the login, or 'security: none' (in a connection, "
+            "'disable_tls')"
+        )
+    if uses_oauth:
+        user = config.get("user") or parseaddr(config.need("sender"))[1]
+        login = f"user={user}\x01auth=Bearer {config.token() if config.get('token') else _new_token(config)}\x01\x01"
+        server.ehlo_or_helo_if_needed()
+        # A challenge holds the reason for a refusal, and wants an empty answer.
+        server.auth("XOAUTH2", lambda challenge=None: "" if challenge else login)
+    else:
+        server.login(config.need("user"), config.need("password"))
+
+
+def _new_token(config: ChannelConfig) -> str:
+    """OAuth2's client credentials grant, by default as Office 365 takes it."""
+    url = config.get("token_url") or _MICROSOFT.format(quote(config.need("tenant_id"), safe=""))
+    if not url.startswith("https://"):
+        raise ChannelBrokenError("'token_url' must start with https://")
+    form = {key: config.need(key) for key in ("client_id", "client_secret")}
+    form |= {"grant_type": "client_credentials", "scope": config.get("scope") or _OUTLOOK}
+    try:
+        answer = httpx.post(url, data=form, timeout=config.timeout, verify=config.tls())
+        said = answer.json() if "json" in answer.headers.get("content-type", "") else {}
+    except (httpx.TransportError, ValueError) as error:
+        raise ChannelDownError(f"no OAuth2 token: {type(error).__name__}: {error}") from None
+    if not (token := said.get("access_token")):
+        fault = ChannelDownError if answer.status_code == 429 or answer.is_server_error else ChannelBrokenError
+        raise fault(f"no OAuth2 token: HTTP {answer.status_code} {one_line(said.get('error_description', ''))}")
+    register_secrets([token])
+    return str(token)
 
 
 def _mail(config: ChannelConfig, message: Message, thread: str | None) -> EmailMessage:

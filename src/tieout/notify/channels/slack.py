@@ -43,7 +43,7 @@ def _as_a_bot(config: ChannelConfig, message: Message, thread: str | None) -> st
 
 def _options(config: ChannelConfig) -> dict[str, Any]:
     """No retry handlers: the SDK's own would sleep for as long as Slack asks."""
-    return {"timeout": config.timeout, "logger": _SILENT, "retry_handlers": []}
+    return {"timeout": config.timeout, "logger": _SILENT, "retry_handlers": [], "proxy": config.get("proxy")}
 
 
 def _channel_error(response: Any) -> Exception:

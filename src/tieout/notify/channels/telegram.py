@@ -10,7 +10,7 @@ from telegram.request import HTTPXRequest
 
 from tieout.notify.channels import ChannelBrokenError, ChannelDownError, MessageRefusedError
 from tieout.notify.channels.config import ChannelConfig
-from tieout.notify.channels.message import Message, clip, clip_all, links_as_text, utf16_units
+from tieout.notify.channels.message import Link, Message, clip, clip_all, links_as_text, utf16_units
 
 # Telegram makes mentions and bot commands of these by itself, except inside code.
 _LIVE_WORD = re.compile(r"((?<!\w)@\w+|(?<!\S)/\w+)")
@@ -67,12 +67,17 @@ def html(message: Message) -> str:
     blocks += map(_text, clip_all(message.paragraphs[:40], 2400, 2400, utf16_units))
     if message.commands:
         blocks.append("<pre>" + escape(clip("\n".join(message.commands), 500, utf16_units)) + "</pre>")
-    web = [link for link in message.links[:6] if link.on_the_web]
+    web = [link for link in message.links[:6] if _can_link(link)]
     blocks.append(
         " · ".join(f'<a href="{escape(one.url)}">{escape(clip(one.label, 50, utf16_units))}</a>' for one in web)
     )
-    blocks.append(_text(clip(links_as_text(link for link in message.links if not link.on_the_web), 500, utf16_units)))
+    blocks.append(_text(clip(links_as_text(link for link in message.links if not _can_link(link)), 500, utf16_units)))
     return "\n\n".join(filter(None, blocks))
+
+
+def _can_link(link: Link) -> bool:
+    """Telegram drops a link whose host has no dot, such as localhost, and leaves only its label."""
+    return link.on_the_web and "." in re.split(r"[/?#]", link.url)[2]
 
 
 def _text(text: str) -> str:

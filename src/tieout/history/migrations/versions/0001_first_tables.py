@@ -32,7 +32,7 @@ def upgrade() -> None:
         sa.Column("accepted", sa.Boolean, nullable=False),
         sa.Column("source_rows", sa.BigInteger),
         sa.Column("target_rows", sa.BigInteger),
-        sa.Column("seconds", sa.Double, nullable=False),
+        sa.Column("seconds", sa.Float(53).with_variant(mysql.DOUBLE(asdecimal=False), "mysql"), nullable=False),
         sa.Column("trends", DOCUMENT, nullable=False),
         sa.Column("record", DOCUMENT, nullable=False),
         sa.Index("tieout_runs_by_time", "started_at"),
