@@ -166,6 +166,7 @@ def pipeline_job(
     found = Project.around(project or (pipeline if is_file else None))
     settings = found.pipeline(Path(pipeline).stem if is_file else pipeline)
     period = Period.day(_day(day), settings.timezone) if day else Period.day_before(now(), settings.timezone)
+    period.refuse_future()
     return found, Job(settings, period, Connections(found.root), backfill=bool(day), progress=progress)
 
 

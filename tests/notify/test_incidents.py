@@ -256,3 +256,14 @@ def test_an_alert_is_sent_when_the_history_store_is_down(site, hook, caplog):
     announce(site.project, [mismatch()])
     assert "history store could not be reached" in hook.received[0]["text"]
     assert "login-secret" not in caplog.text
+
+
+def test_the_watch_alerts_once_about_a_broken_file_and_fails_until_it_is_mended(site, hook):
+    site.pipeline("employees", "schedule: '@daily'\ntimezone: Europe/Berln")
+    for _ in range(2):
+        with pytest.raises(ConfigError, match="Europe/Berlin"):
+            watch(site.project)
+    (alert,) = hook.shown
+    assert "employees.yaml:4:1: timezone: unknown time zone 'Europe/Berln'" in alert
+    site.pipeline("employees", "schedule: '@daily'")
+    watch(site.project)

@@ -2,12 +2,13 @@ from dataclasses import replace
 
 import pytest
 
+from tieout.config.address import Address
 from tieout.history import History
 from tieout.model.record import RunRecord, new_run_id
 from tieout.model.selection import SqlTable
 from tieout.quality import Suites
 
-DRIVERS = {"postgres": "postgresql+psycopg", "mysql": "mysql+pymysql"}
+DRIVERS = {engine: Address(engine, "").sqlalchemy_driver for engine in ("postgres", "mysql")}
 OTHER_SESSIONS = {
     "postgres": "select pid from pg_locks where relation = 't'::regclass",
     "mysql": "select trx_id from information_schema.innodb_trx join information_schema.processlist"

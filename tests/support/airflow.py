@@ -7,6 +7,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import tomllib
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -17,6 +18,7 @@ import psutil
 from support.servers import free_port
 
 PROGRAM = str(Path(sys.executable).with_name("airflow"))
+PYPROJECT = Path(__file__).parents[2] / "pyproject.toml"
 _RUN_DAGS = """
 import json, runpy, sys
 from tieout.airflow.compat import conf
@@ -88,6 +90,16 @@ class Airflow:
 
     def states(self, dag_id):
         return [state for (state,) in self.rows("SELECT state FROM dag_run WHERE dag_id = ? ORDER BY id", dag_id)]
+
+    def installed(self):
+        """Gives Airflow the entry points of pyproject.toml, which an older editable install may lack."""
+        points = tomllib.loads(PYPROJECT.read_text())["project"]["entry-points"]
+        (info := self.home / "site" / "tieout-0.dist-info").mkdir(parents=True)
+        (info / "METADATA").write_text("Metadata-Version: 2.1\nName: tieout\nVersion: 0\n")
+        lines = [f"[{group}]\n{name} = {to}\n" for group, named in points.items() for name, to in named.items()]
+        (info / "entry_points.txt").write_text("".join(lines))
+        self.variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(info.parent), os.environ.get("PYTHONPATH")]))
+        return self
 
     @contextmanager
     def scheduling(self, apps="execution"):

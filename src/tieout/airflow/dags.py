@@ -1,21 +1,26 @@
 """DAGs from pipeline files."""
 
 import re
+import textwrap
 from collections import Counter
 from datetime import date
 from pathlib import Path
 from typing import Any
 
 import pendulum
+import yaml
 from airflow.sdk import DAG, BaseOperator, Param
 
-from tieout.airflow.base import Definition
-from tieout.airflow.compat import AirflowFailException, CronDataIntervalTimetable
+from tieout.airflow.base import runtime
+from tieout.airflow.compat import CronDataIntervalTimetable
+from tieout.airflow.definition import Definition
 from tieout.airflow.groups import add_tasks
+from tieout.airflow.links import RunPageLink
 from tieout.airflow.notifiers import TieoutNotifier
 from tieout.config import yaml_file
+from tieout.config.address import without_secrets
 from tieout.config.pipeline import ONCE, Scheduled
-from tieout.config.project import Project, pipeline_files, read_pipeline
+from tieout.config.project import Project, pipeline_files, read_pipeline, salvage_schedule
 from tieout.errors import ConfigError
 
 _LONG_AGO = date(2020, 1, 1)  # without catch-up, a start date only has to be in the past
@@ -30,8 +35,12 @@ def dag_from_file(path: str | Path, project: Project | None = None) -> DAG:
     )
     if pipeline.source.tables:
         params["again"] = Param(False, type="boolean", description="Also the tables that are done for that day.")
-    with _dag(pipeline, project, params=params) as dag:
+    verb = "Checks {1} against {0}." if pipeline.mode == "verify" else "Moves {0} to {1}, if it ties out."
+    described = pipeline.model_copy(update={"description": pipeline.description or verb.format(*pipeline.route)})
+    with _dag(described, project, params=params, doc_md=_docs(path)) as dag:
         add_tasks(Definition(project, pipeline))
+    # Or else Airflow does, and reports a fault against the file that holds all the DAGs.
+    dag.validate()  # type: ignore[no-untyped-call]
     return dag
 
 
@@ -46,6 +55,8 @@ def dags_from_folder(folder: str | Path) -> dict[str, DAG]:
             dag = dag_from_file(path, project)
         except (ConfigError, OSError) as error:
             dag = _broken(path, project, str(error))
+        except Exception as error:
+            dag = _broken(path, project, f"{path}: Airflow does not accept this pipeline: {error}")
         dags[f"tieout_{dag.dag_id}"] = dag
     return dags
 
@@ -57,7 +68,7 @@ def _dag(settings: Scheduled, project: Project, **more: Any) -> DAG:
     first, notifier = settings.start_date or _LONG_AGO, TieoutNotifier(project.root)
     return DAG(
         settings.name,
-        description=settings.description,
+        description=_storable(settings.description or ""),
         schedule=schedule,
         start_date=pendulum.datetime(first.year, first.month, first.day, tz=settings.timezone),
         catchup=settings.catchup,
@@ -71,23 +82,41 @@ def _dag(settings: Scheduled, project: Project, **more: Any) -> DAG:
     )
 
 
+def _docs(path: Path) -> str:
+    """The file's settings as a block of code. Comments, passwords and headers are left out, as they may be secret."""
+
+    def shown(value: Any, key: str = "") -> Any:
+        if isinstance(value, dict):
+            return {name: "***" if key == "headers" else shown(inner, name) for name, inner in value.items()}
+        if isinstance(value, list):
+            return [shown(inner) for inner in value]
+        return without_secrets(value) if key == "connection" else value
+
+    settings = yaml.safe_dump(shown(yaml_file.Document(path).read()), sort_keys=False, allow_unicode=True, width=120)
+    return textwrap.indent(f"# {path.name}\n{settings}", "    ")
+
+
 class MistakeOperator(BaseOperator):
-    def __init__(self, *, mistake: str, **kwargs: Any) -> None:
+    operator_extra_links = (RunPageLink(),)
+
+    def __init__(self, *, project: Project, settings: Scheduled, mistake: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.mistake = mistake
+        self.project, self.settings, self.mistake = project, settings, mistake
 
     def execute(self, context: Any) -> None:
-        raise AirflowFailException(self.mistake)
+        with runtime.fail_unless_transient():
+            runtime.report_mistake(self.project, self.settings, self.mistake, context)
 
 
 def _broken(path: Path, project: Project, mistake: str) -> DAG:
-    """It keeps its schedule where that can be read, so that the night's run alerts and does not just go missing."""
-    name = re.sub(r"[^\w-]", "_", path.stem)[:100]
-    try:
-        given = {key: value for key, value in yaml_file.Document(path).read().items() if key in Scheduled.model_fields}
-        settings = yaml_file.validate(Scheduled, given | {"name": name})
-    except (ConfigError, OSError, AttributeError):
-        settings = Scheduled.model_construct(name=name)
-    with _dag(settings.model_copy(update={"description": mistake[:2000], "tags": ("broken",)}), project) as dag:
-        MistakeOperator(task_id="mistake_in_the_file", mistake=mistake)
+    """It keeps its schedule, so that the night's run fails and alerts, and can be cleared once the file is mended."""
+    settings = salvage_schedule(path)
+    shown = {"description": f"BROKEN: {mistake}", "tags": ("broken", *settings.tags)}
+    with _dag(settings.model_copy(update=shown), project, doc_md=textwrap.indent(_storable(mistake), "    ")) as dag:
+        MistakeOperator(task_id="mistake_in_the_file", project=project, settings=settings, mistake=mistake)
     return dag
+
+
+def _storable(text: str) -> str:
+    """Airflow's database may refuse a NUL or half a surrogate pair, and then stores no DAG of the folder."""
+    return re.sub("[\0\ud800-\udfff]", "?", text)[:2000]

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from airflow.sdk import Asset, BaseOperator, TaskGroup, task_group
 
 from tieout.airflow import operators
-from tieout.airflow.base import Definition
+from tieout.airflow.definition import Definition
 from tieout.airflow.notifiers import TieoutNotifier
 from tieout.config import yaml_file
 from tieout.config.address import without_secrets
@@ -48,25 +48,30 @@ class Transfer(TaskGroup):  # type: ignore[misc,unused-ignore]
         return self.hop
 
 
-def transfer(name: str, *, project: str | Path | None = None, **settings: Any) -> Transfer:
-    """A TaskGroup that stages, reconciles and publishes. With no `settings`, they come from `dags/<name>.yaml`."""
-    return _group(name, project, settings, {})
+def transfer(name: str, *, project: str | Path | None = None, day: str | None = None, **settings: Any) -> Transfer:
+    """A TaskGroup that stages, reconciles and publishes. With no `settings`, they come from `dags/<name>.yaml`.
+
+    `day` is the business day, as a template such as "{{ ds }}".
+    """
+    return _group(name, project, day, settings, {})
 
 
-def reconcile(name: str, *, project: str | Path | None = None, **settings: Any) -> Transfer:
-    """The same in `mode: verify`: it moves nothing, and goes behind a transfer that you already have."""
-    return _group(name, project, settings, {"mode": "verify"})
+def reconcile(name: str, *, project: str | Path | None = None, day: str | None = None, **settings: Any) -> Transfer:
+    """The same in `mode: verify`: it moves nothing, and goes behind a load that you already have."""
+    return _group(name, project, day, settings, {"mode": "verify"})
 
 
-def _group(name: str, project: str | Path | None, settings: dict[str, Any], fixed: dict[str, Any]) -> Transfer:
+def _group(
+    name: str, project: str | Path | None, day: str | None, settings: dict[str, Any], fixed: dict[str, Any]
+) -> Transfer:
     group = Transfer(group_id=name)
-    found = Project.around(project) if project else Project.of_dag(group.dag.fileloc)
+    found = Project.of_dag(group.dag.fileloc, project)
     if settings:
         pipeline = yaml_file.validate(Pipeline, {"name": name, **settings, **fixed})
     else:
         pipeline = found.pipeline(name).as_verify() if fixed else found.pipeline(name)
     with group:
-        group.hop = add_tasks(Definition(found, pipeline), alerts_itself=True)
+        group.hop = add_tasks(Definition(found, pipeline, day, follows_a_load=bool(fixed)), alerts_itself=True)
     return group
 
 
@@ -115,16 +120,14 @@ def _add_table(
     after: dict[str, Any] = own | {"run_id": stage.output}
     connection = pipeline.target.connection
     checks = [
-        operators.ReconcileOperator(
-            task_id="reconcile", stage_id=stage.task_id, suite=pipeline.reconcile.suite, **after
-        ),
+        operators.ReconcileOperator(task_id="reconcile", suite=pipeline.reconcile.suite, **after),
         *(
             operators.StagedCheckOperator(task_id=check.step, check=check, connection=connection, **after)
             for check in pipeline.sql_checks
         ),
     ]
     name = "finish" if pipeline.mode == "verify" else "publish"
-    publish = operators.PublishOperator(task_id=name, stage_id=stage.task_id, planned=planned, **after | last)
+    publish = operators.PublishOperator(task_id=name, planned=planned, **after | last)
     stage >> checks >> publish
     return Tasks(stage, publish)
 

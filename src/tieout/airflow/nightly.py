@@ -29,7 +29,7 @@ class NightlyReportOperator(StoppableOperator):
         self.project = str(project)
 
     def execute(self, context: "Context") -> str:
-        return runtime.report(Project.around(self.project), context)
+        return runtime.report(Project.of_dag(context["dag"].fileloc, self.project), context)
 
 
 def nightly_dag(file: str | Path, schedule: str = "0 6 * * *") -> DAG:

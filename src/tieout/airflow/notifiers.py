@@ -50,7 +50,7 @@ class TieoutNotifier(BaseNotifier):
             is_tieouts=type(given.get("task")).__module__.startswith("tieout."),
             dag_reports_too=not of_dag and _has_notifier(dag, "failure" if failed else "success"),
         )
-        project = Project.around(self.project) if self.project else Project.of_dag(dag.fileloc)
+        project = Project.of_dag(dag.fileloc, self.project)
         runtime.on_callback(project, callback, airflow_lookup)
 
 

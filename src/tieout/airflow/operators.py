@@ -7,11 +7,23 @@ from typing import Any
 from airflow.providers.common.sql.operators.sql import SQLCheckOperator
 from airflow.sdk import BaseSensorOperator
 
-from tieout.airflow.base import Definition, PipelineOperator, StoppableOperator, runtime
+from tieout.airflow.base import StoppableOperator, runtime
 from tieout.airflow.compat import AirflowFailException
+from tieout.airflow.definition import Definition
 from tieout.airflow.links import DataDocsLink, RunPageLink
 from tieout.config.address import without_secrets
 from tieout.config.pipeline import SqlCheck
+
+
+class PipelineOperator(StoppableOperator):
+    operator_extra_links: Sequence[RunPageLink] = (RunPageLink(),)
+
+    def __init__(self, *, definition: Definition, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.definition = definition
+
+    def task(self, context: Any) -> "runtime.Task":
+        return runtime.Task(self.definition, context)
 
 
 class StageOperator(PipelineOperator):
@@ -23,7 +35,6 @@ class StageOperator(PipelineOperator):
     def __init__(self, *, hop: str | None = None, planned: "runtime.PlannedTable | None" = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.hop, self.planned = hop, planned
-        self.operator_extra_links = (RunPageLink(self.task_id),)
 
     def execute(self, context: Any) -> str:
         part, plan_id = (self.planned["table"], self.planned["plan_id"]) if self.planned else (self.hop, None)
@@ -43,9 +54,9 @@ class RunStepOperator(PipelineOperator):
 class ReconcileOperator(RunStepOperator):
     """Great Expectations judges the measures, and runs the content suites."""
 
-    def __init__(self, *, stage_id: str, suite: str, **kwargs: Any) -> None:
+    def __init__(self, *, suite: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.operator_extra_links = (RunPageLink(stage_id), DataDocsLink(stage_id, suite))
+        self.operator_extra_links = (RunPageLink(), DataDocsLink(suite=suite))
 
     def execute(self, context: Any) -> None:
         self.task(context).reconcile(self.run_id)
@@ -55,6 +66,7 @@ class StagedCheckOperator(SQLCheckOperator, StoppableOperator):
     """A file of `checks/`, run and judged through a hook on Tieout's own read-only session."""
 
     template_fields: Sequence[str] = ("run_id",)
+    operator_extra_links = (RunPageLink(),)
 
     def __init__(
         self, *, definition: Definition, run_id: object, check: SqlCheck, connection: str, **kwargs: Any
@@ -72,7 +84,7 @@ class StagedCheckOperator(SQLCheckOperator, StoppableOperator):
                 return False
             return True
 
-        runtime.Task(self.definition.project, self.definition.pipeline, context).check(self.run_id, self.check, passes)
+        runtime.Task(self.definition, context).check(self.run_id, self.check, passes)
 
     def get_db_hook(self) -> Any:
         return self._session_hook
@@ -89,20 +101,17 @@ class PublishOperator(RunStepOperator):
 
     template_fields: Sequence[str] = ("run_id", "planned")
 
-    def __init__(self, *, stage_id: str, planned: "runtime.PlannedTable | None", **kwargs: Any) -> None:
+    def __init__(self, *, planned: "runtime.PlannedTable | None", **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.planned = planned
         self.may_restage = True  # if it is overtaken. Not with other operators in front, which would be passed by
-        self.operator_extra_links = (RunPageLink(stage_id),)
 
     def execute(self, context: Any) -> None:
         if self.planned and self.planned["group"] is not None:
-            context["table"] = self.planned["table"]
-            self.log.info("Foreign keys link this table to others. The last task publishes them together.")
+            self.task(context).leave_to_the_group(self.run_id)
             return
         record = self.task(context).publish(self.run_id, self.may_restage)
-        for asset in self.outlets:
-            context["outlet_events"][asset].extra = {"run": record.id, "rows": record.rows.target}
+        self.task(context).emit_once({"run": record.id, "rows": record.rows.target})
 
 
 class PostPublishOperator(PipelineOperator):
@@ -136,7 +145,6 @@ class GatherOperator(RunStepOperator):
     def __init__(self, **kwargs: Any) -> None:
         kwargs["trigger_rule"] = "all_done_min_one_success"
         super().__init__(**kwargs)
-        self.operator_extra_links = (RunPageLink(self.task_id),)
 
     def execute(self, context: Any) -> str:
         return self.task(context).gather(self.run_id, self.names_table)
@@ -153,6 +161,8 @@ class BatchSensor(BaseSensorOperator):
     """Waits for a table's turn, and holds no worker meanwhile."""
 
     template_fields: Sequence[str] = ("planned",)
+
+    operator_extra_links = (RunPageLink(),)
 
     def __init__(self, *, planned: "runtime.PlannedTable", **kwargs: Any) -> None:
         kwargs |= {"mode": "reschedule", "timeout": 365 * 86400}
@@ -176,6 +186,4 @@ class CloseTablesOperator(PipelineOperator):
         self.tables = tables
 
     def execute(self, context: Any) -> None:
-        if self.tables is None:
-            raise AirflowFailException("The tables could not be listed.")
         self.task(context).close(self.tables)

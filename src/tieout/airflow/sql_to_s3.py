@@ -7,6 +7,7 @@ from typing import Any
 
 from tieout.airflow.base import StoppableOperator, runtime
 from tieout.airflow.connections import airflow_lookup
+from tieout.airflow.definition import Definition
 from tieout.airflow.links import RunPageLink
 from tieout.config import yaml_file
 from tieout.config.connections import Connections
@@ -82,7 +83,7 @@ class SqlToS3Operator(StoppableOperator):
         self.sql_hook_params = sql_hook_params or {}
         self.expectations, self.checks, self.allow = expectations, checks, allow
         self.project = project and str(project)
-        self.operator_extra_links = (RunPageLink(self.task_id),)
+        self.operator_extra_links = (RunPageLink(),)
         if self.file_format not in ("csv", "json", "parquet"):
             raise ConfigError(f"{self.task_id}: file_format is csv, json or parquet, and not '{file_format}'.")
         if page_size and max_rows_per_file:
@@ -93,10 +94,10 @@ class SqlToS3Operator(StoppableOperator):
         self._refuse_unknown("sql_hook_params", self.sql_hook_params, dict.fromkeys(["schema", "database"], _ANY))
 
     def execute(self, context: Any) -> str:
-        project = Project.around(self.project) if self.project else Project.of_dag(context["dag"].fileloc)
+        project = Project.of_dag(context["dag"].fileloc, self.project)
         with runtime.fail_unless_transient():
             pipeline = self._pipeline(Connections(project.root, self._lookup))
-        return runtime.Task(project, pipeline, context, self._lookup).run_whole()
+        return runtime.Task(Definition(project, pipeline), context, self._lookup).run_whole()
 
     def _pipeline(self, connections: Connections) -> Pipeline:
         options, is_parquet = self.df_kwargs, self.file_format == "parquet"

@@ -1,9 +1,12 @@
 """What comes from the machine and its environment: folders, the user, the report's time zone and retention."""
 
+import configparser
 import getpass
 import os
 import tempfile
+from contextlib import suppress
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -25,6 +28,23 @@ def airflow_home() -> Path:
 def airflow_is_set_up() -> bool:
     """Checked without importing Airflow, which would create its home folder."""
     return (airflow_home() / "airflow.cfg").exists() or any(key.startswith("AIRFLOW__") for key in os.environ)
+
+
+def airflow_setting(section: str, key: str) -> str:
+    """From the environment or airflow.cfg, without importing Airflow. Empty if it is in neither."""
+    if value := os.environ.get(f"AIRFLOW__{section}__{key}".upper()):
+        return value
+    return _airflow_file(os.environ.get("AIRFLOW_CONFIG") or airflow_home() / "airflow.cfg").get(
+        section, key, fallback=""
+    )
+
+
+@cache
+def _airflow_file(path: Path | str) -> configparser.RawConfigParser:
+    settings = configparser.RawConfigParser(strict=False)
+    with suppress(configparser.Error):
+        settings.read(path)
+    return settings
 
 
 def user_name() -> str:

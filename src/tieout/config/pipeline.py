@@ -5,8 +5,9 @@ from datetime import date, timedelta
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
 
+from tieout.config.address import without_secrets
 from tieout.config.ends import SourceSettings, TargetSettings
 from tieout.config.fields import Duration, FileName, Names, Settings, SuiteName, Text, Zone, listed
 from tieout.config.reconciliation import Reconciliation
@@ -16,6 +17,8 @@ from tieout.errors import ConfigError
 ONCE = "@once"
 Mode: TypeAlias = Literal["replace", "merge", "verify"]
 Guard: TypeAlias = Literal["shrink", "cascade", "row_security", "hidden_columns", "masked_columns"]
+# Airflow stores these, and one that its database refuses would stop every DAG of the folder.
+Label = Annotated[str, StringConstraints(min_length=1, max_length=100, pattern=r"^[^\x00]*$")]
 
 RECONCILE = "reconcile"
 DEFAULT_CHECK = "staged_row_count"
@@ -31,22 +34,26 @@ class Scheduled(Settings):
     timezone: Zone = "UTC"
     start_date: date | None = None
     catchup: bool = False
-    retries: int = Field(default=2, ge=0)
+    retries: int = Field(default=2, ge=0, le=1000)
     retry_delay: Duration = timedelta(minutes=5)
     timeout: Duration | None = None
-    pool: Text | None = None
-    owner: Text | None = None
-    tags: Names = ()
+    pool: Label | None = None
+    owner: Label | None = None
+    tags: Annotated[tuple[Label, ...], BeforeValidator(listed)] = ()
 
     @field_validator("schedule")
     @classmethod
     def _is_cron(cls, schedule: str | None) -> str | None:
         if schedule in (None, ONCE):
             return schedule
-        from croniter import croniter
+        from croniter import CroniterError, croniter
 
         if not croniter.is_valid(schedule):
             raise ValueError(f"'{schedule}' is not a cron line such as \"0 1 * * *\", nor @daily, @hourly or @once")
+        try:
+            croniter(schedule).get_next()
+        except CroniterError:
+            raise ValueError(f"'{schedule}' names a day that never comes") from None
         return schedule
 
     @model_validator(mode="after")
@@ -154,6 +161,13 @@ class Pipeline(TableSettings, Scheduled):
             ),
         }
         return next(filter(mistakes.get, mistakes), None)
+
+    @property
+    def route(self) -> tuple[str, str]:
+        """The source and the last target as they are written, fit to show."""
+        source, target = self.source, (self.then[-1] if self.then else self).target
+        what = source.table or ", ".join(source.tables) or "query"
+        return f"{without_secrets(source.connection)}: {what}", f"{without_secrets(target.connection)}: {target.table}"
 
     @property
     def masks(self) -> frozenset[str]:

@@ -1,15 +1,22 @@
 """A project folder, and where its files and its state are."""
 
 import os
-from dataclasses import dataclass
+import re
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 from tieout.config import yaml_file
-from tieout.config.pipeline import Pipeline
+from tieout.config.airflowignore import is_ignored
+from tieout.config.machine import airflow_home, airflow_setting
+from tieout.config.pipeline import Pipeline, Scheduled
 from tieout.errors import ConfigError, suggestion
 
 GX_FILE = "great_expectations.yml"
+PLUGIN_PREFIX = "/tieout"  # where Airflow serves the report store
+_BUNDLES = Path(tempfile.gettempdir(), "airflow", "dag_bundles")  # Airflow's default
 _PACKAGE = Path(__file__).parents[1]
 # The wheel carries the starter project. In a checkout, the repository's root is that project.
 STARTER = _PACKAGE / "starter" if (_PACKAGE / "starter").is_dir() else _PACKAGE.parents[1]
@@ -18,6 +25,7 @@ STARTER = _PACKAGE / "starter" if (_PACKAGE / "starter").is_dir() else _PACKAGE.
 @dataclass(frozen=True)
 class Project:
     root: Path
+    in_airflow: bool = field(default=False, compare=False)  # so links lead to the pages that its plugin serves
 
     @classmethod
     def around(cls, start: Path | str | None = None) -> Self:
@@ -30,13 +38,16 @@ class Project:
         return cls(next((parent.parent for parent in (folder, *folder.parents) if parent.name == "dags"), folder))
 
     @classmethod
-    def of_dag(cls, path: Path | str) -> Self:
-        """`TIEOUT_PROJECT` comes first, as Airflow may keep the DAG's file away from the rest."""
-        return cls.around(os.environ.get("TIEOUT_PROJECT") or path)
+    def of_dag(cls, path: Path | str, given: Path | str | None = None) -> Self:
+        """`given` or `TIEOUT_PROJECT` comes first, as Airflow may keep the DAG's file away from the rest."""
+        return replace(cls.around(given or os.environ.get("TIEOUT_PROJECT") or path), in_airflow=True)
 
     @property
     def state(self) -> Path:
-        return self.root / os.environ.get("TIEOUT_STATE_DIR", ".tieout")
+        """A DAG bundle and git-sync check out each commit in a folder of its own, so theirs is in Airflow's home."""
+        bundles = airflow_setting("dag_processor", "dag_bundle_storage_path") or _BUNDLES
+        is_one_commit = self.root.is_relative_to(bundles) or (self.in_airflow and ".worktrees" in self.root.parts)
+        return (airflow_home() if is_one_commit else self.root) / os.environ.get("TIEOUT_STATE_DIR", ".tieout")
 
     @property
     def history_url(self) -> str:
@@ -72,6 +83,7 @@ def pipeline_files(folder: Path) -> list[Path]:
         for path in folder.rglob("*")
         if path.suffix.lower() in (".yaml", ".yml")
         and not any(part.startswith((".", "_")) for part in path.relative_to(folder).parts)
+        and not is_ignored(path, folder)
     )
 
 
@@ -80,3 +92,21 @@ def read_pipeline(path: Path) -> Pipeline:
     if pipeline.name != path.stem:
         raise ConfigError(f"{path}: a pipeline takes its file's name. Remove 'name', or rename the file.")
     return pipeline
+
+
+def salvage_schedule(path: Path) -> Scheduled:
+    """As much as can be read of when a file with a mistake runs, and whose it is. A schedule that is lost is daily."""
+    try:
+        given = dict(yaml_file.Document(path).read())
+    except (ConfigError, OSError, TypeError, ValueError):
+        given = {}
+        with suppress(OSError), path.open(errors="replace") as file:
+            for key, value in re.findall(r"(?m)^(\w+):(.*)$", file.read(yaml_file.MAX_BYTES)):
+                given[key] = "?"
+                with suppress(ConfigError):
+                    given[key] = yaml_file.parse_inline(value, key) if key in Scheduled.model_fields else None
+    kept = {"name": re.sub(r"[^\w-]", "_", path.stem)[:100], "schedule": "@daily" if given.get("schedule") else None}
+    for key in ("schedule", "timezone", "start_date", "catchup", "owner", "tags"):
+        with suppress(ConfigError, KeyError):
+            kept[key] = getattr(yaml_file.validate(Scheduled, kept | {"name": "any", key: given[key]}), key)
+    return Scheduled.model_construct(**kept)  # type: ignore[arg-type]

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.errors import UnstorableError
-from tieout.types.cells import Cells, CellTransform, as_utc, hex_as_text, unchanged
+from tieout.types.cells import Cells, CellTransform, as_utc, concatenated, hex_as_text, unchanged
 from tieout.types.column import MOMENTS, Kind, Pair
 from tieout.types.equality import as_instants, canonical, durations, uuids
 
@@ -31,10 +31,10 @@ def fetched(
         size += (length := piece.get_total_buffer_size())
         count = max(1, min(count * 16, _CELLS_AT_ONCE // piece.num_columns, BATCH_BYTES * len(piece) // (length + 1)))
         if size >= BATCH_BYTES or sum(map(len, pieces)) >= BATCH_ROWS:
-            yield pa.concat_batches(pieces)
+            yield concatenated(pieces)
             pieces, size = [], 0
     if pieces:
-        yield pa.concat_batches(pieces)
+        yield concatenated(pieces)
 
 
 def text_batch(cells: Sequence[pa.Array], names: Sequence[str]) -> pa.RecordBatch:

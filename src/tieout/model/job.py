@@ -19,7 +19,7 @@ from tieout.model.staging import Destination
 from tieout.types.column import Column, find
 
 # PostgreSQL's array literals also start with two braces, so only a lower-case word counts.
-_PLACEHOLDER = re.compile(r"(?<!\{)\{\{ *([a-z_]+) *\}\}|\$\{(?:bdp\.system\.)?bizdate\}")
+PLACEHOLDER = re.compile(r"(?<!\{)\{\{ *([a-z_]+) *\}\}|\$\{(?:bdp\.system\.)?bizdate\}")
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Job:
                 raise ConfigError(f"Unknown placeholder {match[0]}.{suggestion(name, self.dates)}")
             return match[0]
 
-        return _PLACEHOLDER.sub(fill, text)
+        return PLACEHOLDER.sub(fill, text)
 
     def is_dated(self, text: str | None) -> bool:
         return text is not None and self.dated(text) != text

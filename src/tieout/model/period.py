@@ -5,6 +5,8 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Literal, Self, TypeAlias
 from zoneinfo import ZoneInfo
 
+from tieout.errors import ConfigError
+
 # The rows that a run is meant to read: all, those of its period, or those after a watermark.
 Reads: TypeAlias = Literal["all", "period", "new"]
 
@@ -37,6 +39,13 @@ class Period:
         first, until = (moment.astimezone(ZoneInfo(zone)).date() for moment in (start, end))
         daily = end - start >= timedelta(hours=22) and first < until  # a clock change shortens a day
         return cls.days(first, until, zone) if daily else cls(start, end, zone)
+
+    def refuse_future(self) -> None:
+        """Both sides of a day that has not begun are empty, and would tie out."""
+        if self.start > datetime.now(UTC):
+            raise ConfigError(
+                f"The business day {self.business_day} has not begun in {self.zone}. Choose an earlier one."
+            )
 
     @property
     def business_day(self) -> date:

@@ -1,10 +1,12 @@
 """What happened to one table: the event, its error's label, and the fingerprint that identifies repeats."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from tieout.errors import ErrorKind
+from tieout.config.pipeline import Scheduled
+from tieout.errors import ConfigError, ErrorKind
 from tieout.history.alerts import PipelineTable, fingerprint
-from tieout.model.record import Fault, RunRecord
+from tieout.model.record import Fault, RunRecord, new_run_id, now
 from tieout.notify.channels.message import EventType
 
 
@@ -34,6 +36,13 @@ def event_of(record: RunRecord) -> AlertEvent:
     if record.verdict == "pass":
         return AlertEvent("success", record)
     return AlertEvent("warning" if record.verdict == "warn" else "failure", record, _reason(record))
+
+
+def mistake_record(settings: Scheduled, mistake: str) -> RunRecord:
+    """Stands in for the run of a pipeline that a mistake keeps from starting."""
+    fault = Fault.of(ConfigError(mistake), "settings")
+    who: dict[str, Any] = {"owner": settings.owner, "tags": settings.tags, "dag_id": settings.name}
+    return RunRecord(new_run_id(settings.name), settings.name, finished_at=now(), required=[], errors=[fault], **who)
 
 
 def _reason(record: RunRecord) -> str:

@@ -10,24 +10,31 @@ from croniter import croniter
 
 from tieout.config.connections import Lookup, outside_a_task
 from tieout.config.pipeline import Pipeline
-from tieout.config.project import Project, read_pipeline
+from tieout.config.project import Project, read_pipeline, salvage_schedule
 from tieout.errors import ConfigError, TieoutError
 from tieout.history import History
 from tieout.model.record import RunRecord, now
 from tieout.notify.channels.message import rough_duration
 from tieout.notify.dispatch import Dispatcher
-from tieout.notify.events import AlertEvent, event_of
+from tieout.notify.events import AlertEvent, event_of, mistake_record
+from tieout.report.pages import write_run_page
 
 _CLOCK_SKEW = timedelta(seconds=30)  # a worker whose clock is behind seems to start a run before it is due
 
 
 def watch(project: Project, lookup: Lookup = outside_a_task) -> None:
-    """Meant to be called every few minutes. Raises if the history store is down, since it can then do nothing."""
+    """Meant to be called every few minutes. Raises if the history store is down, and at the end if a file is broken."""
     history = History(project.history_url)
     incidents = history.alerts.incidents()
     dispatcher = Dispatcher(project, lookup)
-    late = [event for pipeline in _scheduled(project) if (event := _late_event(dispatcher, history, pipeline))]
+    scheduled, broken = _read_all(project)
+    late = [event for pipeline in scheduled if (event := _late_event(dispatcher, history, pipeline))]
     dispatcher.dispatch(late)
+    for record in broken:
+        if [one.errors for one in history.runs(record.pipeline, limit=1)] != [record.errors]:
+            history.add(record)  # once, for the reminders and the nightly report
+            write_run_page(project, record)
+            dispatcher.dispatch([event_of(record)])
 
     # Only pipelines that still exist: nothing would ever end the incident of a deleted one.
     every, known = dispatcher.settings.remind_every, dispatcher.past_runs.pipelines
@@ -37,13 +44,20 @@ def watch(project: Project, lookup: Lookup = outside_a_task) -> None:
         run_ids = [one.run_id for one in due if one.channel == name and one.run_id]
         if run_ids and channel.type != "console":
             dispatcher.remind(name, [event_of(record) for record in _stored(history, run_ids)])
+    if broken:
+        raise ConfigError("\n".join(record.errors[0].message for record in broken))
 
 
-def _scheduled(project: Project) -> Iterator[Pipeline]:
+def _read_all(project: Project) -> tuple[list[Pipeline], list[RunRecord]]:
+    """The pipelines that have a cron line, and a record for each file with a mistake."""
+    scheduled, broken = [], []
     for path in project.pipeline_files():
-        with suppress(TieoutError):  # Airflow shows a file that cannot be read as an import error
+        try:
             if croniter.is_valid((pipeline := read_pipeline(path)).schedule or ""):
-                yield pipeline
+                scheduled.append(pipeline)
+        except (TieoutError, OSError) as error:
+            broken.append(mistake_record(salvage_schedule(path), str(error)))
+    return scheduled, broken
 
 
 def _stored(history: History, run_ids: list[str]) -> Iterator[RunRecord]:

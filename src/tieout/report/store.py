@@ -11,7 +11,8 @@ from typing import IO
 from urllib.parse import quote
 
 from tieout.config.address import from_folder, from_url
-from tieout.config.project import Project
+from tieout.config.machine import airflow_setting
+from tieout.config.project import PLUGIN_PREFIX, Project
 from tieout.engines.files.store import MissingError, Store
 from tieout.engines.folder import Folder
 from tieout.errors import ConfigError, TieoutError, disk_error, errors_at
@@ -116,8 +117,11 @@ def is_local(project: Project) -> bool:
 def base_url(project: Project) -> str:
     """Where people open the store. It ends in '/'."""
     url = os.environ.get(URL_VARIABLE, "")
-    if url and not url.startswith(("http://", "https://")):
+    if url and not url.startswith(("http://", "https://", "file://")):
         raise ConfigError(f"{URL_VARIABLE}: give an address that starts with https:// or http://.")
+    if not url and project.in_airflow:
+        here = f"http://localhost:{airflow_setting('api', 'port') or 8080}"  # as in Airflow's own links to logs
+        url = (airflow_setting("api", "base_url") or here).rstrip("/") + PLUGIN_PREFIX
     return (url or open_store(project).address).rstrip("/") + "/"
 
 

@@ -1,16 +1,18 @@
 """When a DAG run or a task ends: close the records that it left open, or make one that stands in, and alert."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tieout.config.connections import Connections, Lookup
+from tieout.config.pipeline import Scheduled
 from tieout.config.project import Project
 from tieout.errors import ErrorKind, TieoutError, kind_of
 from tieout.history import History
 from tieout.model.record import Fault, RunRecord, new_run_id, now
 from tieout.notify import announce, in_words, never_raising
+from tieout.notify.events import mistake_record
 from tieout.report.pages import write_run_page
-from tieout.runner.recorder import Recorder, log
+from tieout.runner.recorder import Origin, Recorder, log
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,13 @@ def on_callback(project: Project, callback: Callback, lookup: Lookup) -> None:
             announce(project, records, lookup, whole=whole)
 
 
+def record_mistake(project: Project, settings: Scheduled, mistake: str, origin: Origin) -> RunRecord:
+    """A record for a pipeline that could not start, which the DAG run's callback then alerts about."""
+    record = _stored(History(project.history_url), replace(mistake_record(settings, mistake), **origin._asdict()))
+    _write_page(project, record)
+    return record
+
+
 def _newest(records: list[RunRecord]) -> list[RunRecord]:
     """Each table's newest record, since a retried task leaves one for each try."""
     return list({(one.pipeline, one.part, one.is_stand_in): one for one in reversed(records)}.values())
@@ -69,11 +78,14 @@ def _of_dag(history: History, stored: list[RunRecord], callback: Callback) -> li
 
 def _of_task(history: History, stored: list[RunRecord], callback: Callback) -> list[RunRecord]:
     page = (callback.log_url or "").partition("?")[0]
-    own = [one for one in stored if not one.is_stand_in and page and (one.log_url or "").partition("?")[0] == page]
+    here = [one for one in stored if page and (one.log_url or "").partition("?")[0] == page]
+    own = [one for one in here if not one.is_stand_in]
     if not callback.failed:
         return [one for one in own if one.finished_at] if own else [_stand_in(callback, callback.task_id)]
     if troubled := [one for one in own if one.errors or one.verdict == "fail"]:
         return troubled
+    if not own and (mistakes := [one for one in here if any(fault.setup for fault in one.errors)]):
+        return mistakes
     if unfinished := [one for one in own if not one.finished_at]:
         return [_finished(history, one, callback) for one in unfinished]
     # Checks run side by side, so a record may carry the log of another task.

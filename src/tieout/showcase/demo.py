@@ -63,6 +63,7 @@ def _environment(folder: Path, port: int) -> dict[str, str]:
     return {
         **{name: value for name, value in os.environ.items() if not name.startswith(("AIRFLOW", "TIEOUT_"))},
         **{f"AIRFLOW_CONN_{name.upper()}": json.dumps(fields) for name, fields in connections.items()},
+        "TIEOUT_REPORT_URL": (folder / ".tieout/reports").absolute().as_uri(),  # no API server runs
         "AIRFLOW_HOME": str(folder / ".tieout/airflow"),
         "AIRFLOW__CORE__DAGS_FOLDER": str(folder / "dags"),
         "AIRFLOW__CORE__LOAD_EXAMPLES": "false",

@@ -23,6 +23,7 @@ from tieout.reconcile.comparison import Comparison
 from tieout.reconcile.differences import Differences
 from tieout.reconcile.measure import Reading
 from tieout.reconcile.scan import Scan
+from tieout.types.cells import concatenated
 from tieout.types.column import Kind, Side
 from tieout.types.equality import canonical
 
@@ -78,7 +79,7 @@ def _differing_keys(comparison: Comparison, source: Scan, target: Scan) -> pa.Re
         found += [rows.select(comparison.key) for rows in (difference.missing, difference.extra, difference.before)]
         if sum(map(len, found)) > MAX_SUSPECTS:
             return None
-    return pa.concat_batches(found)
+    return concatenated(found)
 
 
 def _keys(comparison: Comparison, batches: Sequence[pa.RecordBatch]) -> pa.Array:

@@ -1,6 +1,6 @@
 """Building blocks for rewriting a column of text cells."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import pyarrow as pa
@@ -55,3 +55,9 @@ def places(numbers: Cells) -> Cells:
     """How many digits follow the point."""
     point = pc.find_substring(numbers, ".")
     return pc.if_else(pc.less(point, 0), 0, pc.subtract(pc.subtract(pc.binary_length(numbers), point), 1))
+
+
+def concatenated(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
+    """Arrow's own `concat_batches` came with version 19, and Airflow 3.1's constraints hold 18."""
+    columns = zip(*(batch.columns for batch in batches), strict=True)
+    return pa.RecordBatch.from_arrays([pa.concat_arrays(parts) for parts in columns], schema=batches[0].schema)

@@ -106,7 +106,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def _submit(self, statement):
         if self.server.failing and self.server.failing in statement:
-            return 403, f"<Error><Code>{self.server.code}</Code><Message>Denied to s3cret</Message></Error>"
+            said = "<Message>Denied to s3cret</Message><RequestId>1</RequestId><HostId>here</HostId>"
+            return 403, f"<Error><Code>{self.server.code}</Code>{said}</Error>"
         self.server.sql(statement)
         return 201, ""
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 from tieout.engines.files.rows import gathered
 from tieout.engines.spill import Spill
 from tieout.errors import ConfigError
+from tieout.types.cells import concatenated
 
 MAX_FILES = 10_000
 _SORTED_BYTES = 16_000_000
@@ -49,7 +50,7 @@ def _pages(batches: BatchStream, max_rows: int) -> Iterator[tuple[int | None, Ba
 def _groups(batches: BatchStream, by: Sequence[str]) -> Iterator[tuple[Group, BatchStream]]:
     """The rows wait on disk, so only one file is open at a time however many groups there are."""
     spill, pieces = Spill(), dict[Group, list[int]]()
-    for batch in map(pa.concat_batches, gathered(batches, _SORTED_BYTES)):
+    for batch in map(concatenated, gathered(batches, _SORTED_BYTES)):
         for group, piece in _sorted(batch, by):
             pieces.setdefault(group, []).append(spill.append(piece))
             _refuse_too_many(len(pieces))

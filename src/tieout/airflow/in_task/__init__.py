@@ -1,0 +1,1 @@
+"""What `airflow.runtime` needs while a task runs. Parsing a DAG imports none of it."""
