@@ -52,6 +52,7 @@ def server():
         "mysql": servers.mysql,
         "postgres_second": lambda: servers.postgres(_binaries(servers.SECOND_POSTGRES, "postgresql")),
         "mysql_second": lambda: servers.mysql(_binaries(servers.SECOND_MYSQL, "mysql-server")),
+        "mysql_old": lambda: servers.mysql(_binaries(servers.OLD_MYSQL, "mysql=5.7")),
     }
     running = {}
     with ExitStack() as stack:
@@ -74,7 +75,7 @@ def database(server, tmp_path):
     with ExitStack() as stack:
 
         def make(name, script=None):
-            engine = name.removesuffix("_second")
+            engine = name.partition("_")[0]
             if engine == "mssql":
                 made = databases.on_sql_server()
             elif engine in ("sqlite", "duckdb"):

@@ -12,8 +12,8 @@ from great_expectations.render.view import DefaultJinjaPageView
     [
         *((Connection, name) for name in ("_get_server_information", "_fill_buffer")),
         *((Connection(), name) for name in ("_client_flag", "_transport", "_ssl_context")),
-        (Connection().cursor(SSCursor), "_result"),
         (MySQLResult, "_take_pending_rows"),
+        *((Connection().cursor(SSCursor), name) for name in ("_result", "_show_warnings")),
         *((BatchExpectation, name) for name in ("_validate", "_diagnostic_unexpected_table_renderer")),
         *((DefaultJinjaPageView, name) for name in ("_get_template", "_template")),
     ],

@@ -18,6 +18,7 @@ from tieout.engines.sql import staging_names
 from tieout.errors import TieoutError
 from tieout.model.selection import Selection
 from tieout.model.staging import Destination
+from tieout.quality.content import set_up_each_statement
 
 FILLED = f"{TABLE}; insert into t values (1, 1, 'a'), (2, 1, 'b')"
 WRITES = ["delete from t", "commit; delete from t", "drop table t", "create table other (id integer)"]
@@ -71,6 +72,7 @@ def test_a_function_in_a_query_cannot_write(database, engine):
 def test_suites_read_through_a_read_only_connection(database, engine):
     with opened(database(engine, FILLED)) as reading:
         theirs = sqlalchemy.create_engine(reading.session.sqlalchemy_url(), poolclass=sqlalchemy.NullPool)
+        set_up_each_statement(theirs, reading.session.sqlalchemy_setup())
     with pytest.raises(sqlalchemy.exc.DBAPIError, match=r"(?i)read.?only"), theirs.begin() as connection:
         connection.exec_driver_sql("delete from t")
 

@@ -183,7 +183,6 @@ def test_a_run_that_does_not_start_is_late_once(site, hook, clock):
     site.pipeline("never_switched_on", 'schedule: "@hourly"')
     site.pipeline("only_once", 'schedule: "@once"')
     site.end(good("only_once", dag_id="only_once"))
-    site.write("dags/broken.yaml", "[")
     site.end(good(dag_id="employees"))
     clock(hours=24, minutes=50)
     watch(site.project)

@@ -16,6 +16,7 @@ import pytest
 
 # Newer servers to test beside the usual ones: each variable names a folder of binaries.
 SECOND_POSTGRES, SECOND_MYSQL = "TIEOUT_TEST_POSTGRES_BIN", "TIEOUT_TEST_MYSQL_BIN"
+OLD_MYSQL = "TIEOUT_TEST_OLD_MYSQL_BIN"
 
 
 def missing(hint):
@@ -106,6 +107,32 @@ def postgres(binaries=None, tuning=("fsync=off",)):
         command += [word for setting in settings for word in ("-c", setting)]
         with _running(Server(command, port, connect, account, folder / "log")) as server:
             yield server
+
+
+@contextmanager
+def pgbouncer(server):
+    """In transaction mode, handing out its connections in turn."""
+    if not (program := shutil.which("pgbouncer", path=os.pathsep.join([os.environ["PATH"], "/usr/sbin"]))):
+        missing("PgBouncer is not installed: `apt-get install pgbouncer`.")
+    port = free_port()
+    settings = f"""[databases]
+* = host=127.0.0.1 port={server.port} user=postgres
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {port}
+unix_socket_dir =
+auth_type = any
+pool_mode = transaction
+server_round_robin = 1
+"""
+
+    def connect(database="postgres"):
+        return psycopg.connect(host="127.0.0.1", port=port, user="postgres", dbname=database, autocommit=True)
+
+    with _home() as (folder, account):
+        (folder / "pgbouncer.ini").write_text(settings)
+        with _running(Server([program, "pgbouncer.ini"], port, connect, account, folder / "log")) as pooler:
+            yield pooler
 
 
 @contextmanager

@@ -57,6 +57,11 @@ class Address:
             return "mysql+pymysql"
         return "postgresql+psycopg2" if version("sqlalchemy").startswith("1.") else "postgresql+psycopg"
 
+    @property
+    def sqlalchemy_password(self) -> str | None:
+        """PyMySQL sends a password as Latin-1, where the server has it as UTF-8."""
+        return (self.password.encode().decode("latin-1") if self.engine == "mysql" else self.password) or None
+
     def section(self, name: str) -> dict[str, Any]:
         """An option that holds others. In a URL it is written as JSON."""
         value = self.options.get(name) or {}

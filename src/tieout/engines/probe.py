@@ -8,6 +8,7 @@ from tieout.config.address import Address
 from tieout.engines import connect, is_absent
 from tieout.engines.protocols import Engine
 from tieout.engines.sql import control, staging_names
+from tieout.engines.sql.engine import SqlEngine
 from tieout.engines.sql.session import TableName
 from tieout.engines.sql.target import SqlTarget
 from tieout.errors import ConfigError
@@ -17,13 +18,16 @@ from tieout.types.column import Column, Kind
 
 
 def try_reading(address: Address, selection: Selection) -> str | None:
-    """Gives what was left untried. Opening a file or an API as a source would fetch all of it."""
+    """Gives what was left untried, or is unusual. Opening a file or an API as a source would fetch all of it."""
     with closing(_connect(address)) as engine:
-        return None if engine.columns(selection) else "the connection is defined, but nothing is fetched from it"
+        remarks = engine.session.remarks() if isinstance(engine, SqlEngine) else []
+        if not engine.columns(selection):
+            return "the connection is defined, but nothing is fetched from it"
+        return "; ".join(remarks) or None
 
 
 def try_writing(address: Address, destination: Destination, mode: str) -> str | None:
-    """Gives what was left untried."""
+    """Gives what was left untried, or is unusual."""
     if address.engine == "folder":
         try_folder(Path(address.database))
     elif is_absent(address):
@@ -36,7 +40,13 @@ def try_writing(address: Address, destination: Destination, mode: str) -> str | 
             target.state()
             if not isinstance(target, SqlTarget):
                 return "reached, but the right to write is not tried"
+            remarks = target.session.remarks()
+            if target.session.create_lasting(target.schema) != "CREATE TABLE":
+                remarks.append("a publication takes in new tables, so Tieout's own are unlogged")
+            if not target.table:
+                target.session.refuse_new_table(target.name)
             _try_statements(target, mode)
+            return "; ".join(remarks) or None
     return None
 
 
@@ -59,13 +69,13 @@ def _connect(address: Address, write: bool = False) -> Engine:
 def _try_statements(target: SqlTarget, mode: str) -> None:
     """With an empty staging table, and statements that match no row and are rolled back."""
     session = target.session
-    probe = session.qualified(TableName(target.schema, staging_names.new_name(str(target.name))))
+    probe = TableName(target.schema, staging_names.new_name(str(target.name)))
     (column,) = session.plan([Column("probe", Kind.INTEGER, size=32)], ())
-    session.execute(f"CREATE TABLE {probe} ({session.column_definition(column)}){session.table_options}")
+    session.execute(session.create(probe, [column]))
     try:
         with session.transaction(commit=False):
-            if control.NAME in session.table_names(target.schema):
-                ours = session.qualified(TableName(target.schema, control.NAME))
+            for name in {control.NAME, control.LOG} & set(session.table_names(target.schema)):
+                ours = session.qualified(TableName(target.schema, name))
                 session.execute(f"UPDATE {ours} SET generation = generation WHERE 1 = 0")
             if target.table:
                 table, columns = session.qualified(target.name), target.table.columns
@@ -75,4 +85,4 @@ def _try_statements(target: SqlTarget, mode: str) -> None:
                 changing = f"UPDATE {table} SET {name} = {name} WHERE 1 = 0"
                 session.execute(changing, *() if mode == "merge" else [session.delete_where(table, "1 = 0")])
     finally:
-        session.execute(f"DROP TABLE {probe}")
+        session.execute(f"DROP TABLE {session.qualified(probe)}")

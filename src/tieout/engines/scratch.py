@@ -90,7 +90,7 @@ def for_sql(rows: Source) -> Iterator[SqlSource]:
 @contextmanager
 def for_sqlalchemy(rows: Source) -> Iterator[SqlTable]:
     if isinstance(rows, SqlSource) and (url := rows.session.sqlalchemy_url()):
-        yield SqlTable(url, rows.sql, rows.columns, is_shallow=url.startswith("sqlite"))
+        yield SqlTable(url, rows.sql, rows.columns, url.startswith("sqlite"), rows.session.sqlalchemy_setup())
     else:
         with _copied(rows, "sqlite") as copy:
             yield SqlTable(copy.session.sqlalchemy_url() or "", copy.sql, rows.columns, is_shallow=True)

@@ -97,7 +97,7 @@ def _parse(text: str, label: str) -> sa.engine.URL:
     scheme = text.partition("://")[0].lower()
     if is_url(text) and ENGINES.get(scheme) in ("postgres", "mysql"):
         at = from_url(text, Path())
-        login = (at.user or None, at.password or None)
+        login = (at.user or None, at.sqlalchemy_password)
         return sa.engine.URL.create(at.sqlalchemy_driver, *login, at.host or None, at.port, at.database, at.options)
     if scheme == "sqlite":
         return sa.engine.URL.create("sqlite", database=from_url(text, Path.cwd()).database)

@@ -48,6 +48,7 @@ class SqlTable:
     query: str
     columns: tuple[Column, ...] = ()  # with their own types, also where the query reads a copy
     is_shallow: bool = False  # its parser takes few levels of subqueries
+    setup: tuple[str, ...] = ()  # to run before each statement
 
 
 @dataclass(frozen=True)

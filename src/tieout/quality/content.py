@@ -1,7 +1,7 @@
 """Running a content suite against a table, and keeping only what is safe to store."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -69,6 +69,7 @@ def _run(
     source = sources.add_sql(_SOURCE, connection_string=url.render_as_string(hide_password=False))
     try:
         _inject_query(source.get_execution_engine().engine, table)
+        set_up_each_statement(source.get_execution_engine().engine, table.setup)
         asset = source.add_query_asset(_SOURCE, query=f"SELECT * FROM {_ROWS}")
         batch = asset.add_batch_definition_whole_table("run").get_batch()
         found = list(batch.validate(suite, result_format="BASIC").results)
@@ -113,6 +114,16 @@ def _unexpected_values(validator: Any, expectation: Any) -> list[Any]:
         rows = engine.get_domain_records(domain)
         query = query.select_from(rows.subquery() if isinstance(rows, sa.Select) else rows)
     return [value for (value,) in engine.execute_query(query).fetchall()]
+
+
+def set_up_each_statement(engine: Engine, setup: Sequence[str]) -> None:
+    def set_up(connection: Any, cursor: Any, *rest: Any) -> None:
+        if hasattr(cursor.connection, "prepare_threshold"):
+            cursor.connection.prepare_threshold = None  # behind a pooler, it would be prepared on another connection
+        for statement in setup:
+            cursor.execute(statement)
+
+    event.listen(engine, "before_cursor_execute", set_up)
 
 
 def _inject_query(engine: Engine, table: SqlTable) -> None:

@@ -5,7 +5,7 @@ import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import pyarrow as pa
 from asyncmy.errors import MySQLError
@@ -23,6 +23,11 @@ from tieout.errors import ConfigError, ErrorKind, RejectedError, TieoutError, Tr
 from tieout.model.selection import Figure, Unseen
 from tieout.types.column import Column, Kind
 
+OLDEST = {"MySQL": (5, 7), "MariaDB": (10, 3)}
+_ROW = "_tieout_row"  # an invisible key, which is no part of the table for anyone who reads it
+_KEY_RULES = """SHOW VARIABLES WHERE variable_name
+IN ('sql_require_primary_key', 'sql_generate_invisible_primary_key', 'innodb_force_primary_key')"""
+_NOT_CODE = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`|/\*.*?\*/|(?:--\s|#)[^\n]*""", re.DOTALL)
 _SYNONYMS = {"integer": "int", "boolean": "tinyint(1)", "bool": "tinyint(1)", "real": "double"}
 
 _TABLE = """SELECT t.table_schema, t.table_name, t.table_rows, coalesce(e.transactions, 'NO'),
@@ -51,13 +56,14 @@ class MySqlSession(Session):
         super().__init__(address)
         with self.errors():
             self._wire = Wire(address)
-        self._is_mariadb = "mariadb" in self._wire.connection.get_server_info().lower()
+        server = self._wire.connection.get_server_info().removeprefix("5.5.5-")  # MariaDB's greeting to old clients
+        self._is_mariadb = "mariadb" in server.lower()
+        self._version = tuple(map(int, re.findall(r"\d+", server)[:2]))
         settings = [
             "time_zone = '+00:00'",
             "sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'",
             "sql_select_limit = 18446744073709551615, sql_safe_updates = 0, sql_auto_is_null = 0",
             f"group_concat_max_len = {RANGE_BYTES}",
-            "explicit_defaults_for_timestamp = 1",
             "net_write_timeout = 86400, wait_timeout = 86400",  # a snapshot waits while the other side works
             f"lock_wait_timeout = {lock_seconds()}, innodb_lock_wait_timeout = {lock_seconds()}",
             *(["join_cache_level = 4, join_buffer_size = 33554432"] if self._is_mariadb else []),  # hash joins
@@ -68,6 +74,44 @@ class MySqlSession(Session):
             "SELECT @@max_allowed_packet, database()",
         )
         self._packet_bytes = int(packet_bytes)
+        # Older servers refuse this to most users, and then make a TIMESTAMP column NOT NULL unless told otherwise.
+        self._has_plain_timestamps = False
+        if write:
+            with suppress(TieoutError):
+                self.execute("SET SESSION explicit_defaults_for_timestamp = 1")
+                self._has_plain_timestamps = True
+
+    @cached_property
+    def _key_rules(self) -> list[str]:
+        """The settings by which this server refuses a table with no primary key, or gives it one."""
+        return [name for name, value in self.execute(_KEY_RULES) if value == "ON"]
+
+    def remarks(self) -> list[str]:
+        name = "MariaDB" if self._is_mariadb else "MySQL"
+        if self._version < OLDEST[name]:
+            found, needed = (".".join(map(str, version)) for version in (self._version, OLDEST[name]))
+            raise ConfigError(f"{self.address.label}: this is {name} {found}. Tieout needs {needed} or later.")
+        return [f"{rule} is on, so a new table with no key gets an invisible one" for rule in self._key_rules]
+
+    def in_place_of_a_key(self) -> list[str]:
+        return [f"{_ROW} bigint unsigned NOT NULL AUTO_INCREMENT INVISIBLE PRIMARY KEY"] if self._key_rules else []
+
+    def add_key(self, staged: TableName, target: TableName, key: Sequence[str]) -> str:
+        adding = f"ADD PRIMARY KEY ({', '.join(map(self.quote, key))})"
+        stand_in = f"DROP PRIMARY KEY, DROP COLUMN {_ROW}, " if self._key_rules else ""
+        return f"ALTER TABLE {self.qualified(staged)} {stand_in}{adding}"
+
+    def column_definition(self, column: Column) -> str:
+        is_implicit = column.declared.startswith("timestamp") and not self._has_plain_timestamps
+        return super().column_definition(column) + " NULL" * is_implicit
+
+    def subquery(self, query: str) -> str:
+        """MariaDB drops the ORDER BY of a subquery that has no LIMIT."""
+        outer = _NOT_CODE.sub(" ", query)
+        while (flatter := re.sub(r"\([^()]*\)", " ", outer)) != outer:
+            outer = flatter
+        is_unlimited = re.search(r"\border\s+by\b(?!.*\b(limit|fetch|offset|for|lock)\b)", outer, re.I | re.S)
+        return f"{query}\nLIMIT {2**64 - 1}" if is_unlimited and self._is_mariadb else query
 
     def close(self) -> None:
         self._wire.close()
@@ -122,8 +166,9 @@ class MySqlSession(Session):
                     generated=" GENERATED" in extra,
                 )
                 for column, declared, collation, nullable, default, extra in self.execute(_COLUMNS.format(where))
+                if column != _ROW
             )
-            key = tuple(column for (column,) in self.execute(_KEY.format(where)))
+            key = tuple(column for (column,) in self.execute(_KEY.format(where)) if column != _ROW)
             unwritable = (
                 None if has_transactions == "YES" else "it is a view, or its engine cannot roll back. Use InnoDB"
             )
@@ -188,7 +233,10 @@ class MySqlSession(Session):
         return Reference.from_links(found)
 
     def plan(self, columns: Sequence[Column], key: Sequence[str]) -> tuple[Column, ...]:
-        exact = "utf8mb4_nopad_bin" if self._is_mariadb else "utf8mb4_0900_bin"
+        # MySQL 5.7 has no collation in which trailing blanks count.
+        exact = (
+            "utf8mb4_nopad_bin" if self._is_mariadb else "utf8mb4_0900_bin" if self._version >= (8,) else "utf8mb4_bin"
+        )
         return types.plan(columns, key, exact, self._is_mariadb)
 
     def column(self, name: str, declared: str) -> Column:
@@ -241,10 +289,11 @@ class MySqlSession(Session):
         from sqlalchemy.engine import URL
 
         to = self.address
-        settings = f"SET time_zone = '+00:00', {'tx' if self._is_mariadb else 'transaction'}_read_only = 1"
+        is_old = self._is_mariadb or self._version < (8,)
+        settings = f"SET time_zone = '+00:00', {'tx' if is_old else 'transaction'}_read_only = 1"
         query = {"charset": "utf8mb4", "init_command": settings, "read_timeout": str(self.watch.seconds)}
         query |= self._wire.pymysql_options()
         url = URL.create(
-            to.sqlalchemy_driver, to.user or None, to.password or None, to.host or None, to.port, to.database, query
+            to.sqlalchemy_driver, to.user or None, to.sqlalchemy_password, to.host or None, to.port, to.database, query
         )
         return url.render_as_string(hide_password=False)

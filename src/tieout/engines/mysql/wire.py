@@ -49,6 +49,11 @@ class _DriverConnection(Connection):
         transport.pause_reading()
 
 
+class _DriverCursor(SSCursor):
+    async def _show_warnings(self, conn: Any) -> None:
+        """The driver would log the server's warnings, as raw bytes and with any values that they quote."""
+
+
 class Wire:
     """Cells come back as the bytes that the server sent."""
 
@@ -101,7 +106,7 @@ class Wire:
             return elsewhere.submit(self._loop.run_until_complete, work).result()
 
     def query(self, sql: str | bytes) -> Any:
-        cursor = self.connection.cursor(SSCursor)
+        cursor = self.connection.cursor(_DriverCursor)
         self.wait(cursor.execute(sql))
         return cursor
 

@@ -26,8 +26,8 @@ class PostgresEngine(SqlEngine):
         session = self.session
         ((snapshot,),) = session.execute("SELECT pg_export_snapshot()")
         session.execute(
-            f"SET application_name = {self._holder(run_id)}",
-            "SELECT set_config(name, '0', false) FROM pg_settings "
+            f"SET LOCAL application_name = {self._holder(run_id)}",
+            "SELECT set_config(name, '0', true) FROM pg_settings "
             "WHERE name IN ('statement_timeout', 'transaction_timeout', 'client_connection_check_interval')",
         )
         session.start(f"SELECT pg_sleep({longest.total_seconds()})")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from tieout.config.address import Address
 from tieout.config.pipeline import Guard
-from tieout.engines.postgres import sequences, types, visibility
 from tieout.engines.postgres.copy import copy_in, copy_out, grow_buffer
 from tieout.engines.postgres.digests import PostgresDigests
+from tieout.engines.postgres import replication, sequences, types, visibility
 from tieout.engines.sql.session import (
     CONNECT_SECONDS,
     Answer,
@@ -30,6 +30,8 @@ from tieout.errors import ConfigError, ErrorKind, RejectedError, TieoutError, Tr
 from tieout.model.selection import Figure, Unseen
 from tieout.types.column import Column, Kind, Pair
 
+OLDEST = 13
+_STATUS = psycopg.pq.TransactionStatus
 NAME_BYTES = 63  # a longer name is cut without an error
 # Airflow's hook gives libpq every extra but these.
 _TO_LIBPQ = r"(?!cursor$|sqlalchemy_|redshift|cluster-identifier$|workgroup-name$|azure_conn_id$).*"
@@ -70,6 +72,11 @@ _REWRITTEN = """WITH RECURSIVE own(relid, name) AS (
 SELECT coalesce(name, relid::regclass::text), sum(n_tup_upd + n_tup_del)::bigint
 FROM pg_stat_xact_user_tables LEFT JOIN own USING (relid)
 WHERE n_tup_upd + n_tup_del > 0 AND NOT starts_with(relname, '_tieout_') GROUP BY 1"""
+# For a table's owner: the roles that may create tables in its schema, and cannot write to this one yet.
+_FELLOWS = """SELECT DISTINCT grantee::regrole::text
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace, aclexplode(coalesce(nspacl, acldefault('n', nspowner)))
+WHERE c.oid = to_regclass({}) AND pg_has_role(relowner, 'USAGE') AND privilege_type = 'CREATE'
+  AND CASE WHEN grantee = 0 THEN false ELSE NOT has_table_privilege(grantee, c.oid, 'UPDATE') END"""
 _GRANTEES = """SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
 FROM pg_class, aclexplode(relacl) WHERE oid = to_regclass({}) AND grantee <> relowner"""
 _SEAL = """SELECT count(*), count(*) FILTER (WHERE NOT t.xmin = (SELECT xmin FROM pg_class WHERE oid = {oid})),
@@ -102,14 +109,39 @@ class PostgresSession(Session):
         }
         with self.errors():
             self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **self._options)
-        settings = _SETTINGS | {"lock_timeout": f"{lock_seconds()}s"}
         self._socket = SocketHandle(self._connection.fileno())
         server = self._connection.info
         if server.server_version >= 110000 and server.parameter_status("server_encoding") == "UTF8":
             self.digest_dialect = PostgresDigests(server.server_version)
+        settings = _SETTINGS | {"lock_timeout": f"{lock_seconds()}s"}
+        self._each_transaction = ""
+        # A pooler makes up the process id that it gives at login.
+        self.is_pooled = self.execute("SELECT pg_backend_pid()")[0][0] != self._connection.info.backend_pid
+        if self.is_pooled:  # each transaction may get another connection, which others get afterwards
+            self._each_transaction = "".join(f"; SET LOCAL {name} = '{to}'" for name, to in settings.items())
+            return
         self.execute("SELECT " + ", ".join(f"set_config('{name}', '{to}', false)" for name, to in settings.items()))
         with suppress(TieoutError):  # ends the statement of a client that is gone; not before 14, nor on Windows
             self.execute("SET client_connection_check_interval = '1s'")
+
+    @contextmanager
+    def _with_settings(self) -> Iterator[None]:
+        """Behind a pooler, a statement outside any transaction gets one of its own, which carries the settings."""
+        if not self._each_transaction or self._status != _STATUS.IDLE:
+            yield
+            return
+        self._connection.execute(f"BEGIN{self._each_transaction}".encode())
+        try:
+            yield
+        except BaseException:
+            if self._status in (_STATUS.INTRANS, _STATUS.INERROR):
+                self._connection.execute("ROLLBACK")
+            raise
+        self._connection.execute("COMMIT")
+
+    @property
+    def _status(self) -> int:
+        return self._connection.info.transaction_status
 
     def close(self) -> None:
         self._connection.close()
@@ -135,9 +167,13 @@ class PostgresSession(Session):
         return explained
 
     def run(self, sql: str) -> Answer:
-        # The binary protocol takes one statement, so a reader cannot commit and go on to write.
-        cursor = self._connection.execute(sql.encode(), binary=not self._write and ";" in sql)
-        return Answer.of(cursor.description, cursor.fetchall)
+        if sql in (*self.begin_reading, *self.begin_writing):
+            self._connection.execute(f"{sql}{self._each_transaction}".encode())
+            return Answer([], [])
+        with self._with_settings():
+            # The binary protocol takes one statement, so a reader cannot commit and go on to write.
+            cursor = self._connection.execute(sql.encode(), binary=not self._write and ";" in sql)
+            return Answer.of(cursor.description, cursor.fetchall)
 
     def start(self, sql: str) -> None:
         """Send a statement, and do not wait for it."""
@@ -148,7 +184,8 @@ class PostgresSession(Session):
         if not self._has_large_buffer:
             grow_buffer(self._connection.pgconn)
             self._has_large_buffer = True
-        return copy_out(self._connection.pgconn, sql, columns)
+        with self._with_settings():
+            yield from copy_out(self._connection.pgconn, sql, columns)
 
     def insert(self, table: TableName, columns: Sequence[Column], batch: pa.RecordBatch) -> None:
         copy_in(self._connection, self.qualified(table), columns, batch)
@@ -190,7 +227,7 @@ class PostgresSession(Session):
 
     def describe_query(self, sql: str) -> tuple[Column, ...]:
         """A result's description names a domain's base type, which is the one that matters."""
-        with self.errors():
+        with self.errors(), self._with_settings():
             cursor = self._connection.execute(f"{sql} LIMIT 0".encode(), binary=True)
         result, names = cursor.pgresult, [field.name for field in cursor.description or []]
         assert result is not None
@@ -262,7 +299,7 @@ class PostgresSession(Session):
 
     def accepts(self, query: str) -> bool:
         """An error would end the snapshot."""
-        if self._connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE:
+        if self._status == _STATUS.IDLE:
             return super().accepts(query)
         self.execute("SAVEPOINT attempt")
         is_accepted = super().accepts(query)
@@ -312,12 +349,32 @@ class PostgresSession(Session):
         from sqlalchemy.engine import URL
 
         query = {name: str(value) for name, value in self._options.items() if name != "password"}
-        limits = f"-c statement_timeout={self.watch.seconds}s -c lock_timeout={lock_seconds()}s"
-        ours = f"-c TimeZone=UTC -c default_transaction_read_only=on {limits}"
-        query["options"] = f"{query.get('options', '')} {ours}".strip()
         login = (query.pop("user", None), self._options.get("password"))
         url = URL.create(self.address.sqlalchemy_driver, *login, database=query.pop("dbname", None), query=query)
         return url.render_as_string(hide_password=False)
+
+    def sqlalchemy_setup(self) -> tuple[str, ...]:
+        """For one transaction, as a pooler refuses them at login and would hand a session's on to others."""
+        limits = {"statement_timeout": f"{self.watch.seconds}s", "lock_timeout": f"{lock_seconds()}s"}
+        settings = _SETTINGS | limits | {"transaction_read_only": "on"}
+        return ("SELECT " + ", ".join(f"set_config('{name}', '{to}', true)" for name, to in settings.items()),)
+
+    def remarks(self) -> list[str]:
+        if (version := self._connection.info.server_version // 10000) < OLDEST:
+            raise ConfigError(f"{self.address.label}: this is PostgreSQL {version}. Tieout needs {OLDEST} or later.")
+        return ["behind a pooler, so settings are made for each transaction"] * self.is_pooled
+
+    def create_lasting(self, schema: str | None) -> str:
+        return self.create_staging if replication.publication_of(self, schema) else "CREATE TABLE"
+
+    def refuse_new_table(self, name: TableName) -> None:
+        replication.refuse_new_table(self, name)
+
+    def share(self, table: TableName) -> None:
+        name = self.qualified(table)
+        if roles := ", ".join(role for (role,) in self.execute(_FELLOWS.format(self.literal(name)))):
+            with suppress(TieoutError):  # another run grants them in the same moment
+                self.execute(f"GRANT SELECT, INSERT, UPDATE, DELETE ON {name} TO {roles}")
 
     def seal(self, table: TableName) -> str | None:
         """Every row carries the transaction that wrote it, and any change to a row or a type writes a new one."""

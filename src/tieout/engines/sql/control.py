@@ -11,7 +11,7 @@ import msgspec
 
 from tieout.engines.sql.session import Session, TableName
 from tieout.engines.sql.staging_names import KEEP_SECONDS, PREFIX
-from tieout.errors import RejectedError, TieoutError
+from tieout.errors import ErrorKind, RejectedError, TieoutError
 from tieout.model.staging import Publication, Staging, TargetState
 from tieout.types.column import Column, Kind
 
@@ -28,7 +28,14 @@ class Control:
     target: str
 
     def read(self) -> TargetState:
-        return self._row() if self.exists(NAME) else TargetState()
+        try:
+            return self._row() if self.exists(NAME) else TargetState()
+        except TieoutError as error:
+            if error.kind is not ErrorKind.PERMISSION:
+                raise
+            grant = f"GRANT SELECT, INSERT, UPDATE, DELETE ON {self._table(NAME)}, and the same on {LOG}"
+            message = f"{str(error).rstrip('.')}. Have its owner {grant}, or give this user its own 'staging_schema'."
+            raise TieoutError(message, error.kind, place=error.place) from None
 
     def prepare(self) -> None:
         """Outside the publishing transaction, so that there is a row to lock inside it."""
@@ -80,14 +87,15 @@ class Control:
         return self.session.qualified(TableName(self.schema, name))
 
     def _create(self, name: str, columns: Sequence[Column], key: Sequence[str]) -> None:
+        session, table = self.session, TableName(self.schema, name)
         if not self.exists(name):
             try:
-                self.session.execute(
-                    self.session.create(TableName(self.schema, name), self.session.plan(columns, key), key)
-                )
+                verb = session.create_lasting(self.schema)
+                session.execute(session.create(table, session.plan(columns, key), key, verb))
             except TieoutError:
                 if not self.exists(name):  # or else another run made it in the same moment
                     raise
+        session.share(table)
 
     def _row(self) -> TargetState:
         asked = f"SELECT generation, run_id, watermarks FROM {self._table(NAME)} WHERE {self._mine}"

@@ -47,7 +47,7 @@ class SqlEngine(Engine):
         """What follows FROM."""
         if selection.query is None:
             return self.session.readable(self._table(selection))
-        return f"(\n{selection.query.strip().rstrip(';')}\n) AS source"
+        return f"(\n{self.session.subquery(selection.query.strip().rstrip(';'))}\n) AS source"
 
     def columns(self, selection: Selection) -> tuple[Column, ...]:
         return self.session.describe_query(f"SELECT * FROM {self.relation(selection)}")

@@ -34,8 +34,10 @@ class StagingArea:
         session, scope = self.session, f"{staging.scope}{staging.where}{staging.window}{staging.origin}"
         is_whole = staging.mode == "replace" and not staging.scope and not staging.where
         table = TableName(self.schema, staging_names.new_name(str(self.target), "" if is_whole else scope))
-        # A table that may be renamed into place must survive a crash.
-        create = session.create(table, columns, verb="CREATE TABLE" if staging.creates else session.create_staging)
+        if staging.creates:
+            session.refuse_new_table(self.target)
+        may_be_renamed = staging.creates and self.schema == self.target.schema  # into place, so it must survive a crash
+        create = session.create(table, columns, verb="CREATE TABLE" if may_be_renamed else session.create_staging)
         batch, transaction = None, session.transaction
         whole, each = (nullcontext, transaction) if session.commits_batches else (transaction, nullcontext)
         try:

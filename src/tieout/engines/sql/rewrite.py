@@ -40,7 +40,8 @@ class Rewrite:
             replace(column, name=name) for column, name in zip(self.sql.row_id.columns, self.sql.id_names, strict=True)
         ]
         change = self.session.plan([Column(CHANGE, Kind.TEXT, size=10)], ())
-        self.session.execute(self.session.create(self.undo_name, [*self.sql.table.columns, *ids, *change]))
+        verb = self.session.create_lasting(self.undo_name.schema)
+        self.session.execute(self.session.create(self.undo_name, [*self.sql.table.columns, *ids, *change], verb=verb))
         self.session.make_private(self.undo_name)
 
     def save_old_rows(self) -> None:

@@ -176,6 +176,18 @@ class Session(ABC):
         """None where Great Expectations cannot read the engine."""
         return None
 
+    def sqlalchemy_setup(self) -> tuple[str, ...]:
+        """What must run before each statement on that connection."""
+        return ()
+
+    def remarks(self) -> list[str]:
+        """What `doctor` says of this server. Raises if it is too old."""
+        return []
+
+    def subquery(self, query: str) -> str:
+        """A user's query, fit to go in brackets after FROM."""
+        return query
+
     def inspect(self, relation: str, columns: tuple[Column, ...]) -> tuple[Column, ...]:
         """Correct the columns' kinds from their values, where declared types are not enforced."""
         return columns
@@ -211,9 +223,23 @@ class Session(ABC):
         self, name: TableName, columns: Sequence[Column], key: Sequence[str] = (), verb: str = "CREATE TABLE"
     ) -> str:
         lines = [self.column_definition(column) for column in columns]
-        lines += [f"PRIMARY KEY ({', '.join(map(self.quote, key))})"] if key else []
+        lines += [f"PRIMARY KEY ({', '.join(map(self.quote, key))})"] if key else self.in_place_of_a_key()
         body = ",\n  ".join(lines)
         return f"{verb} {self.qualified(name)} (\n  {body}\n){self.table_options}"
+
+    def in_place_of_a_key(self) -> list[str]:
+        """Definitions for a table with no key, where the server insists on one."""
+        return []
+
+    def create_lasting(self, schema: str | None) -> str:
+        """The verb that creates a table of Tieout's own which outlasts a run."""
+        return "CREATE TABLE"
+
+    def refuse_new_table(self, name: TableName) -> None:  # noqa: B027
+        """Raises where a new target would do harm."""
+
+    def share(self, table: TableName) -> None:  # noqa: B027
+        """Let the others who may stage in its schema use a table, where rights are given table by table."""
 
     def insert_from(self, target: str, names: Sequence[str], query: str) -> list[str]:
         return [f"INSERT INTO {target} ({', '.join(names)}){self.insert_options} {query}"]

@@ -63,7 +63,8 @@ class SqlTarget(Target):
         with self.session.transaction(commit=False):
             self.control.lock()
             is_logged, state, first = self._has_logged(staging), self.control.read(), staging.state.generation
-            if not is_logged and len(self.control.publications(first, state.generation)) <= state.generation - first:
+            has_gaps = len(self.control.publications(first, state.generation)) <= state.generation - first
+            if not is_logged and (has_gaps or state.generation < first - 1):  # a crash empties unlogged tables
                 message = f"{self.name} no longer remembers whether run {staging.state.run_id} published."
                 raise TieoutError(message, summary=message)
         return is_logged and self.session.describe(self.name) is not None
