@@ -22,6 +22,14 @@ _TYPES = {
     "slackwebhook": ("Slack Incoming Webhook", "slack"),
     "telegram": ("Telegram", "telegram"),
 }
+_LABELS = {
+    **{kind: {"schema": "Database"} for kind in ("postgres", "mysql", "mssql")},
+    **{kind: {"host": "Path of the file"} for kind in ("sqlite", "duckdb")},
+    "aws": {"login": "Access key ID", "password": "Secret access key"},
+    "slack": {"password": "Bot token"},
+    "slackwebhook": {"password": "Webhook URL"},
+    "telegram": {"host": "Chat ID", "password": "Bot token"},
+}
 
 
 class AbsentHook:
@@ -44,6 +52,7 @@ def __getattr__(name: str) -> type[AbsentHook]:
 def get_provider_info() -> dict[str, Any]:
     types = [
         {"connection-type": kind, "hook-name": label, "hook-class-name": f"{__name__}.{kind}"}
+        | ({"ui-field-behaviour": {"hidden-fields": [], "relabeling": _LABELS[kind]}} if kind in _LABELS else {})
         for kind, (label, provider) in _TYPES.items()
         if not _is_installed(f"apache-airflow-providers-{provider}")
     ]

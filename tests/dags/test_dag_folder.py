@@ -34,7 +34,7 @@ run("zone")
         assert (cron, tags) == (schedule, ["broken", "tieout"])
         assert words in description and words in docs
     assert found["good"][1] == "Moves postgresql://me@db/erp: t to reporting: t, if it ties out."
-    assert "    schedule: 0 1 * * *\n" in found["good"][2]
+    assert "```yaml\n# good.yaml\nschedule: 0 1 * * *\n" in found["good"][2]
     assert "hunter2" not in str(found)
     assert "Did you mean 'Europe/Berlin'" in airflow.log.partition("Alert (failure): zone")[2]
     assert [record.owner for record in folder.history.runs("zone")] == ["ana"]

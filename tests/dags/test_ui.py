@@ -4,6 +4,7 @@ import json
 import shutil
 from contextlib import suppress
 from datetime import date
+from importlib.metadata import version
 from types import SimpleNamespace
 
 import httpx
@@ -17,7 +18,7 @@ from support.servers import wait_until
 from tieout.config.project import GX_FILE, STARTER
 
 PASSWORD = "admin-password"
-ROWS = "create table t(id int primary key, day date, amount decimal(5,2)); insert into t values (1, '2024-05-01', {})"
+ROWS = "create table t(id int primary key, day date, amount decimal(5,2)); insert into t values (1, '2024-05-01', {0}), (2, '2024-04-01', {0}), (3, '2024-04-01', {0})"
 FLAKY_BACKEND = """
 from airflow.secrets import BaseSecretsBackend
 
@@ -71,7 +72,7 @@ def ui(tmp_path_factory):
     airflow = Airflow(root / "airflow", folder.root / "dags", settings).prepared().installed()
     (airflow.home / "site/vault.py").write_text(FLAKY_BACKEND)
     with databases.embedded("sqlite", root) as source, databases.embedded("sqlite", root) as target:
-        source.sql(ROWS.format(1.26)), target.sql(ROWS.format(126))
+        source.sql(ROWS.format(1.26)), target.sql(ROWS.format(1.3))
         once = {"schedule": "@once", "retries": 0}
         folder.pipeline(source, target, "red", mode="verify", **once)
         folder.pipeline(source, target, "pooled", pool="erp", mode="verify", **once)
@@ -97,7 +98,7 @@ def test_a_red_task_gives_the_cause_the_rows_and_what_to_clear(ui):
     assert ui.ended("red") == "failed"
     (record,) = ui.folder.history.runs("red")
     page, said = f"{ui.url}/tieout/runs/{record.id}.html", ui.errors("red", "reconcile")
-    assert "Likely cause: amount: " in said and f"The rows: {page}" in said and "clear `stage`" in said
+    assert "Likely cause: amount: rounded" in said and f"The rows: {page}" in said and "clear `stage`" in said
     for task in ("stage", "reconcile", "check_staged_row_count"):
         assert any(
             entry["event"].startswith(f"Business day {record.day} ") and record.target in entry["event"]
@@ -158,19 +159,25 @@ def test_the_connection_form_has_a_type_for_every_engine(ui):
     }
 
 
+def log_in(page):
+    page.locator("input[name=username]").fill("admin")
+    page.locator("input[name=password]").fill(PASSWORD)
+    page.locator("button[type=submit]").click()
+
+
 def test_an_alerts_link_leads_through_the_login_and_on_to_the_task_log(ui):
     ui.ended("red")
     (record,) = ui.folder.history.runs("red")
     with chromium() as browser:
         page = browser.new_page()
         page.goto(url := f"{ui.url}/tieout/runs/{record.id}.html")
-        page.fill("input[name=username]", "admin")
-        page.fill("input[name=password]", PASSWORD)
-        page.click("button[type=submit]")
+        log_in(page)
         page.get_by_role("link", name="Task log").wait_for()
         assert page.url == url
         page.goto(f"{ui.url}/plugin/tieout")
         page.locator("iframe").evaluate("(frame, url) => { frame.src = url }", url)
         frame = page.frame_locator("iframe")
+        if version("apache-airflow-core") == "3.1.0":  # its UI takes the token out of the cookie
+            log_in(frame)
         frame.get_by_role("link", name="Task log").click()
         frame.get_by_text("Likely cause").first.wait_for(timeout=60_000)

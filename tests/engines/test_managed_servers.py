@@ -21,8 +21,8 @@ ALL = "select id, note from t order by id"
 
 
 def with_a_suite(folder, source, target, **settings):
-    unique = {"type": "expect_column_values_to_be_unique", "kwargs": {"column": "id"}}
-    folder.write("expectations/ids.json", json.dumps({"name": "ids", "expectations": [unique]}))
+    filled = {"type": "expect_column_values_to_not_be_null", "kwargs": {"column": "id"}}
+    folder.write("expectations/ids.json", json.dumps({"name": "ids", "expectations": [filled]}))
     folder.pipeline(source, target, expectations="ids", **settings)
 
 

@@ -20,12 +20,13 @@ from support.servers import free_port
 PROGRAM = str(Path(sys.executable).with_name("airflow"))
 PYPROJECT = Path(__file__).parents[2] / "pyproject.toml"
 _RUN_DAGS = """
-import json, runpy, sys
+import json, runpy, subprocess, sys
 from tieout.airflow.compat import conf
 try:
     from airflow.dag_processing.dagbag import DagBag
-except ImportError:
+except ImportError:  # Airflow 3.1, whose `dag.test()` also wants the DAG in its database first
     from airflow.models.dagbag import DagBag
+    subprocess.run([sys.executable, "-m", "airflow", "dags", "reserialize"], check=True)
 bag = DagBag(conf.get("core", "dags_folder"))
 assert not bag.import_errors, bag.import_errors
 def run(name, **arguments):

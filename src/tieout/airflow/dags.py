@@ -1,7 +1,6 @@
 """DAGs from pipeline files."""
 
 import re
-import textwrap
 from collections import Counter
 from datetime import date
 from pathlib import Path
@@ -29,7 +28,8 @@ _LONG_AGO = date(2020, 1, 1)  # without catch-up, a start date only has to be in
 def dag_from_file(path: str | Path, project: Project | None = None) -> DAG:
     path = Path(path)
     pipeline, project = read_pipeline(path), project or Project.of_dag(path)
-    params = {"date": Param(None, type=["null", "string"], format="date", description="The business day to cover.")}
+    about = "The business day. Default: the data interval if you type one, or else the day before the logical date."
+    params = {"date": Param(None, type=["null", "string"], format="date", description=about)}
     params["repair"] = Param(
         False, type="boolean", description="Compare the whole selection, and apply the difference."
     )
@@ -93,7 +93,12 @@ def _docs(path: Path) -> str:
         return without_secrets(value) if key == "connection" else value
 
     settings = yaml.safe_dump(shown(yaml_file.Document(path).read()), sort_keys=False, allow_unicode=True, width=120)
-    return textwrap.indent(f"# {path.name}\n{settings}", "    ")
+    return _as_code(f"# {path.name}\n{settings}", "yaml")
+
+
+def _as_code(text: str, language: str = "") -> str:
+    fence = "`" * max(len(run) + 1 for run in ["``", *re.findall("`+", text)])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}\n"
 
 
 class MistakeOperator(BaseOperator):
@@ -112,7 +117,8 @@ def _broken(path: Path, project: Project, mistake: str) -> DAG:
     """It keeps its schedule, so that the night's run fails and alerts, and can be cleared once the file is mended."""
     settings = salvage_schedule(path)
     shown = {"description": f"BROKEN: {mistake}", "tags": ("broken", *settings.tags)}
-    with _dag(settings.model_copy(update=shown), project, doc_md=textwrap.indent(_storable(mistake), "    ")) as dag:
+    more = {"doc_md": _as_code(_storable(mistake)), "dag_display_name": f"{settings.name} (BROKEN FILE)"}
+    with _dag(settings.model_copy(update=shown), project, **more) as dag:
         MistakeOperator(task_id="mistake_in_the_file", project=project, settings=settings, mistake=mistake)
     return dag
 

@@ -1,6 +1,7 @@
 """The reports as a page of the Airflow UI. Every Airflow process loads this, so the app is built at first request."""
 
 from functools import cache
+from importlib.metadata import version
 from typing import Any
 from urllib.parse import urlencode
 
@@ -56,6 +57,11 @@ def _application() -> Any:
 
 
 async def reports(scope: Any, receive: Any, send: Any) -> None:
+    if version("apache-airflow-core") == "3.1.0":  # it looks for the token only in the header, which a link cannot set
+        from starlette.requests import HTTPConnection
+
+        if token := HTTPConnection(scope).cookies.get("_token"):
+            scope["headers"] = [*scope["headers"], (b"authorization", f"Bearer {token}".encode())]
     await _application()(scope, receive, send)
 
 

@@ -236,7 +236,7 @@ class Task:
                 if was_judged:
                     lines.insert(0, f"Nothing was read again: this repeats what `{first}` found at {measured}.")
                 lines.append(f"The rows: {links.run_page(self.project, record)}")
-                lines.append(f"Correct the data, then clear `{first}` with its downstream tasks.")
+                lines.append(f"Correct the cause, then clear `{first}` with its downstream tasks.")
             else:
                 lines.append(f"The run: {links.run_page(self.project, record)}")
                 lines += [] if isinstance(error, TransientError) else ["Correct it, then clear this task."]

@@ -1,6 +1,7 @@
 """Runs the demo project's DAGs with Airflow's `dag.test()`, and tells what happened. Started by `demo`."""
 
 import os
+import subprocess
 import sys
 from contextlib import closing
 from datetime import timedelta
@@ -102,10 +103,15 @@ class Tour:
 
 
 def _dags(project: Project) -> dict[str, Any]:
-    from airflow.dag_processing.dagbag import DagBag
     from airflow.utils.db import initdb
 
     initdb()
+    try:
+        from airflow.dag_processing.dagbag import DagBag
+    except ImportError:  # Airflow 3.1, whose `dag.test()` also wants the DAG in its database first
+        from airflow.models.dagbag import DagBag  # type: ignore[no-redef]
+
+        subprocess.run([sys.executable, "-m", "airflow", "dags", "reserialize"], check=True)
     return dict(DagBag(project.root / "dags").dags)
 
 
