@@ -152,7 +152,7 @@ def _airflow(dags: Path, pools: Mapping[str, str]) -> Iterator[Finding]:
                 yield Finding("ok", f"pool {pool}")
             else:
                 fix = f"Run `airflow pools set {pool} 4 Tieout`."
-                yield Finding("problem", f"pool {pool}", f"it does not exist, so {pipeline} would wait for ever", fix)
+                yield Finding("problem", f"pool {pool}", f"it does not exist, so {pipeline} would fail", fix)
     elif facts["database"] == "unmigrated":
         yield Finding("problem", _DATABASE, "its tables are missing or out of date", "Run `airflow db migrate`.")
     else:
