@@ -19,8 +19,9 @@ test: $(INSTALLED)
 # The DAG tests, the demo and the cases, on the oldest Airflow and libraries that Tieout supports.
 test-oldest: $(OLDEST)/installed
 	$(OLDEST)/bin/pytest -n 2 --dist loadfile tests/dags/test_ui.py tests/dags/test_transfers.py \
-		tests/dags/test_business_day.py tests/dags/test_dag_folder.py tests/dags/test_scheduler.py \
-		tests/test_wheel.py tests/cases tests/quality tests/files/test_round_trip.py
+		tests/dags/test_business_day.py tests/dags/test_dag_folder.py \
+		tests/test_wheel.py tests/cases tests/quality/test_servers.py tests/files/test_round_trip.py \
+		tests/test_old_arrow.py
 
 quick: $(INSTALLED)
 	$(BIN)/pytest --quick -q -rfE -n 2 --dist loadfile

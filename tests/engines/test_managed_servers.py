@@ -168,7 +168,7 @@ def test_mysql_5_7_as_a_source_with_only_select_and_as_a_target(database, folder
 
 @pytest.mark.parametrize("name", ["mysql", "mysql_second"])
 def test_a_password_with_an_umlaut_works_in_content_suites_and_the_history_store(database, folder, monkeypatch, name):
-    target = as_user(database(name), "all on *", "gehäim€")
+    target = as_user(database(name), "all on *", "gehä$im€")
     monkeypatch.setenv("TIEOUT_HISTORY_URL", target.url)
     with_a_suite(folder, database("sqlite", ORDERS), target)
     assert folder.run().verdict == "pass"

@@ -20,7 +20,7 @@ from tieout.engines.files.readers import csv_rows
 NAMES = ["t.csv", "t.jsonl", "t.json", "t.parquet"]
 PLAIN = """
 create table t(id bigint, code text, amount decimal(20,2), day date, seen timestamptz, paid boolean);
-insert into t values (9007199254740993, '0042', 123456789012345678.91, '2024-02-29', '2024-05-01 12:00+02', true),
+insert into t values (9007199254740993, '0042', 123456789012345678.91, '2024-02-29', '2024-05-01 12:00:00+02', true),
   (null, '', null, null, null, null), (3, 'None', -0.5, '0001-01-01', null, false), (4, null, 0, null, null, null)
 """
 

@@ -65,8 +65,8 @@ def _run(
     context: AbstractDataContext, suite: ExpectationSuite, url: URL, table: SqlTable, masked: set[str]
 ) -> list[Any]:
     sources = context.data_sources
-    # Rendered again so that '$' is percent-encoded: Great Expectations would take it for a variable.
-    source = sources.add_sql(_SOURCE, connection_string=url.render_as_string(hide_password=False))
+    # Great Expectations would take '$' for a variable, and SQLAlchemy 1.4 does not percent-encode it by itself.
+    source = sources.add_sql(_SOURCE, connection_string=url.render_as_string(hide_password=False).replace("$", "%24"))
     try:
         _inject_query(source.get_execution_engine().engine, table)
         set_up_each_statement(source.get_execution_engine().engine, table.setup)

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from tieout.engines.checksums import halves
 from tieout.engines.spill import Spill
+from tieout.types.cells import concatenated
 
 BUCKET_BYTES = 4_000_000
 ROW_BYTES = 100  # of memory beside its values, while a row is in a hash table
@@ -60,7 +61,7 @@ def _buckets(
         if largest.size > 2 * BUCKET_BYTES:
             yield from _buckets(piles, empty, largest.size, used * count, _commonest(largest))
         elif largest.size:
-            whole = [pa.concat_batches([none, *pile]) for none, pile in zip(empty, piles, strict=True)]
+            whole = [concatenated([none, *pile]) for none, pile in zip(empty, piles, strict=True)]
             yield Bucket(whole, [0] * len(piles))
 
 
@@ -109,7 +110,7 @@ def _joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         held.append(batch)
         size += _size(batch)
         if size >= _SORTED_BYTES:
-            joined, held, size = pa.concat_batches(held), [], 0
+            joined, held, size = concatenated(held), [], 0
             yield joined
     if held:
-        yield pa.concat_batches(held)
+        yield concatenated(held)

@@ -9,7 +9,7 @@ from tieout.model.check import CLOCK_CHANGE, Check
 from tieout.reconcile.comparison import Comparison
 from tieout.reconcile.samples import described
 from tieout.reconcile.scan import Scan
-from tieout.types.cells import Cells
+from tieout.types.cells import Cells, null_unless
 from tieout.types.column import Kind, Pair
 from tieout.types.equality import UNPLACED
 from tieout.types.zones import clock_changes
@@ -48,4 +48,4 @@ def checks(comparison: Comparison, source: Scan) -> Iterator[Check]:
 def _readings(pair: Pair, cells: Cells) -> Cells:
     if pair.on_wall_clock:
         return cells
-    return pc.if_else(pc.ends_with(cells, UNPLACED), pc.replace_substring(cells, UNPLACED, ""), None)
+    return null_unless(pc.ends_with(cells, UNPLACED), pc.replace_substring(cells, UNPLACED, ""))

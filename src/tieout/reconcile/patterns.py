@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from tieout.model.wording import span
 from tieout.reconcile.aggregator import decimals
-from tieout.types.cells import Cells, each, matching, places
+from tieout.types.cells import Cells, each, matching, null_unless, places
 from tieout.types.column import CLOCKS, MOMENTS, NUMBERS, Kind, Pair
 
 ENOUGH = 3  # cells, before a pattern that could be chance is believed
@@ -72,7 +72,7 @@ def _numbers(pair: Pair, before: Cells, after: Cells) -> Iterator[Fit]:
     for width, name in ((pa.float64(), "double"), (pa.float32(), "single")):
         rough, other = (cells.cast(width, safe=False) for cells in doubles)
         if (alike := pc.equal(rough, other)).true_count:
-            through = pc.or_(*(pc.equal(text, after) for text in _spellings(pc.if_else(alike, rough, None))))
+            through = pc.or_(*(pc.equal(text, after) for text in _spellings(null_unless(alike, rough))))
             yield Fit("rounded", f"rounded to a {name}-precision float", through)
     digits = [pc.ascii_trim(pc.replace_substring(cells, ".", ""), "0") for cells in (before, after)]
     yield Fit("scaled", "decimal point moved", _if_enough(pc.and_(pc.equal(*digits), new.is_valid()), ENOUGH))
@@ -105,12 +105,12 @@ def _times(pair: Pair, before: Cells, after: Cells) -> Iterator[Fit]:
         yield Fit("truncated", "time of day dropped", _if_enough(dateless, least))
     old, new = (_split(cells, pair.either(MOMENTS)) for cells in (before, after))
     gap = pc.subtract(new[0], old[0])
-    shifts = pc.if_else(pc.and_(pc.equal(old[1], new[1]), pc.less_equal(pc.abs(gap), _ZONE_SPREAD)), gap, None)
+    shifts = null_unless(pc.and_(pc.equal(old[1], new[1]), pc.less_equal(pc.abs(gap), _ZONE_SPREAD)), gap)
     for shift in shifts.unique().drop_null().to_pylist():
         if not shift % _ZONE_STEP:
             yield Fit("time_shift", f"shifted by {span(Decimal(shift))}", pc.equal(shifts, shift))
     nanoseconds = pc.add(
-        pc.multiply(pc.if_else(pc.less_equal(pc.abs(gap), 1), gap, None), 10**9), pc.subtract(new[1], old[1])
+        pc.multiply(null_unless(pc.less_equal(pc.abs(gap), 1), gap), 10**9), pc.subtract(new[1], old[1])
     )
     for name, step in (("seconds", 10**9), ("milliseconds", 10**6), ("microseconds", 10**3)):
         is_whole = pc.equal(pc.multiply(pc.divide(new[1], step), step), new[1])

@@ -45,10 +45,15 @@ def without_utc_mark(cells: Cells) -> Cells:
     return pc.replace_substring(cells, "+00", "")
 
 
+def null_unless(keep: Cells, cells: Cells) -> Cells:
+    """Never give `if_else` a plain None: before version 24, Arrow then garbles the end of sliced text."""
+    return pc.if_else(keep, cells, pa.nulls(len(cells), cells.type))
+
+
 def matching(cells: Cells, pattern: str) -> Cells:
     """The cells that match, and NULL in place of the others."""
     matches = pc.match_substring_regex(cells, pattern)
-    return pc.if_else(matches, cells, None) if matches.false_count else cells
+    return null_unless(matches, cells) if matches.false_count else cells
 
 
 def places(numbers: Cells) -> Cells:

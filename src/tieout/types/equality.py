@@ -9,7 +9,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.types.cells import Cells, CellTransform, each, text_as_hex, unchanged, wrapped
+from tieout.types.cells import Cells, CellTransform, each, null_unless, text_as_hex, unchanged, wrapped
 from tieout.types.column import CLOCKS, MOMENTS, NUMBERS, Column, Kind, Pair, Side
 from tieout.types.values import EXACT, NUMBER, plain
 from tieout.types.zones import clock_changes, to_utc, to_wall_clock
@@ -184,7 +184,7 @@ def _as_16_bytes(cells: Cells) -> Cells:
     """A UUID's text is too long to be meant as 16 bytes of UTF-8."""
     is_uuid = pc.match_substring_regex(cells, _UUID)
     digits = pc.replace_substring(uuids(cells), "-", "")
-    return pc.if_else(is_uuid, digits, text_as_hex(pc.if_else(is_uuid, None, cells)))
+    return pc.if_else(is_uuid, digits, text_as_hex(null_unless(pc.invert(is_uuid), cells)))
 
 
 def _json_number(text: str) -> int | Decimal:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.types.cells import Cells, each, matching
+from tieout.types.cells import Cells, each, matching, null_unless
 
 _MOMENT = r"^1?\d{4}-\d\d-\d\d( ([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?)?$"
 # Python's calendar ends at the years 1 and 9999, which stand-ins for "always" and "never" reach or pass.
@@ -27,9 +27,9 @@ def to_utc(readings: Cells, zone: str) -> Cells:
 def clock_changes(readings: Cells, zone: str) -> Cells:
     """'repeated' for a reading that the clocks showed twice, 'skipped' for one that they never showed, else NULL."""
     readings = matching(readings, _MOMENT)
-    near = pc.if_else(_steady_offsets(readings, zone).is_null(), readings, None)
+    near = null_unless(_steady_offsets(readings, zone).is_null(), readings)
     found = each(near, partial(_clock_change, zone))
-    return pc.if_else(pc.equal(found, ""), None, found)
+    return null_unless(pc.invert(pc.equal(found, "")), found)
 
 
 def _clock_change(zone: str, text: str) -> str:
@@ -43,7 +43,7 @@ def _shifted(cells: Cells, zone: str, is_instant: bool) -> Cells:
     """Arrow's own zones stop at 2037, so Python gives each day's offset. Days near a change go one value at a time."""
     moments = matching(cells, _MOMENT)
     offsets = _steady_offsets(moments, zone)
-    steady, others = pc.if_else(offsets.is_valid(), moments, None), pc.if_else(offsets.is_null(), moments, None)
+    steady, others = null_unless(offsets.is_valid(), moments), null_unless(offsets.is_null(), moments)
     whole = pc.utf8_slice_codeunits(pc.binary_join_element_wise(steady, "00:00:00", " "), 0, 19)
     moved = (pc.add if is_instant else pc.subtract)(whole.cast(pa.timestamp("s")), offsets).cast(pa.string())
     moved = pc.binary_join_element_wise(moved, pc.utf8_slice_codeunits(steady, 19), "")

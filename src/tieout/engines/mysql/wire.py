@@ -11,8 +11,8 @@ from asyncmy.connection import Connection
 from asyncmy.constants import CLIENT
 from asyncmy.cursors import SSCursor
 
-from tieout.engines.batches import BATCH_BYTES
 from tieout.config.address import Address, is_true
+from tieout.engines.batches import BATCH_BYTES
 from tieout.engines.sql.session import CONNECT_SECONDS
 from tieout.engines.sql.timeouts import SocketHandle
 from tieout.errors import ConfigError, suggestion

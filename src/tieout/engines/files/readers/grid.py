@@ -13,6 +13,7 @@ from tieout.engines.files.readers.csv_rows import LINE, OnRagged
 from tieout.engines.files.readers.header import Header
 from tieout.engines.files.readers.type_inference import trimmed
 from tieout.errors import ConfigError
+from tieout.types.cells import concatenated
 from tieout.types.column import Column, Kind, require
 
 UNNAMED_FIRST = "column_1"  # pandas and R leave the name of their index empty
@@ -65,7 +66,7 @@ class Grid:
 
         held: list[pa.RecordBatch] = []
         for batch in map(_without_blank_rows, self.cells(note)):
-            rows = pa.concat_batches([*held, batch]) if count else batch
+            rows = concatenated([*held, batch]) if count else batch
             cut = max(len(rows) - count, 0)
             held = [rows[cut:]]
             yield rows[:cut]

@@ -28,6 +28,7 @@ from tieout.engines.files.readers.spellings import (
 from tieout.engines.files.readers.type_inference import AMBIGUOUS_PAIRS, TypeInference, fitting, trimmed
 from tieout.engines.files.rows import RowSource
 from tieout.errors import ConfigError, data_error
+from tieout.types.cells import concatenated
 from tieout.types.column import AMOUNTS, Kind
 
 _TOTAL = re.compile(r"(?i) *(grand )?(totals?|sum):? *")
@@ -55,7 +56,7 @@ def grid_source(grids: Sequence[Grid], settings: FileReading, expected: columns.
             count += len(batch)
             for name, inference in inferences.items():
                 inference.add(batch[name], grid.where, partial(_place, grid, lines))
-            tail = [pa.concat_batches([*tail, batch[-_TAIL_ROWS:]])[-_TAIL_ROWS:]]
+            tail = [concatenated([*tail, batch[-_TAIL_ROWS:]])[-_TAIL_ROWS:]]
         if tail and settings.skip_last is None and _ends_in_totals(grid, tail[0], settings):
             tails.append(f"{grid.where}: {_place(grid, lines, -1)}")
     if not first.header.names[0] and not inferences[UNNAMED_FIRST].has_values:  # a table that starts in column B

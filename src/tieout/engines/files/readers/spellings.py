@@ -10,7 +10,7 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.types.cells import Cells, CellTransform, each, unchanged
+from tieout.types.cells import Cells, CellTransform, each, null_unless, unchanged
 from tieout.types.column import Column, Kind, Pair
 from tieout.types.equality import canonical
 from tieout.types.values import plain
@@ -54,7 +54,7 @@ def _readable(cells: Cells, read: Callable[[str], object]) -> pa.BooleanArray:
 def _real_days(pattern: str) -> Callable[[Cells], pa.BooleanArray]:
     def fits(cells: Cells) -> pa.BooleanArray:
         if (shaped := _like(pattern)(cells)).false_count:
-            cells = pc.if_else(shaped, cells, None)
+            cells = null_unless(shaped, cells)
         days = pc.binary_slice(cells.view(pa.binary()), 0, 10).view(pa.string())
         try:
             days.cast(pa.date32())

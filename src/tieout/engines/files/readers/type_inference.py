@@ -13,7 +13,7 @@ from tieout.engines.files.columns import column
 from tieout.engines.files.readers import spellings
 from tieout.engines.files.readers.spellings import Spelling
 from tieout.errors import ConfigError, data_error
-from tieout.types.cells import Cells, CellTransform, places, unchanged
+from tieout.types.cells import Cells, CellTransform, null_unless, places, unchanged
 from tieout.types.column import AMOUNTS, MOMENTS, Column, Kind
 
 _SAMPLE = 32
@@ -28,7 +28,7 @@ def trimmed(cells: Cells) -> Cells:
         return cells
     cells = pc.utf8_trim(cells, _BLANKS)
     empty = pc.equal(cells, "")
-    return pc.if_else(empty, None, cells) if empty.true_count else cells
+    return null_unless(pc.invert(empty), cells) if empty.true_count else cells
 
 
 def _is_trim(cells: Cells) -> bool:
