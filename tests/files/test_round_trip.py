@@ -141,4 +141,4 @@ def test_any_table_survives_a_way_through_every_format(tmp_path_factory, table):
     parquet.write_table(table, folder / names[0])
     for source, target in zip(names, NAMES, strict=False):
         assert_ties_out(tieout.copy(str(folder), source, str(folder), target))
-    assert parquet.ParquetFile(folder / "t.parquet").read().equals(table)
+    assert parquet.read_table(folder / "t.parquet").equals(table)

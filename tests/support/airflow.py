@@ -14,8 +14,9 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import httpx
 import psutil
-from support.servers import free_port
+from support.servers import free_port, wait_until
 
 PROGRAM = str(Path(sys.executable).with_name("airflow"))
 PYPROJECT = Path(__file__).parents[2] / "pyproject.toml"
@@ -116,6 +117,7 @@ class Airflow:
         with ExitStack() as stack:
             stack.enter_context(self.running("api-server", "--apps", apps, "--host", "127.0.0.1", "--port", port))
             stack.enter_context(self.running("dag-processor"))
+            wait_until(lambda: _answers(port), "the API server", 180)  # or else the first tasks cannot start
             stack.enter_context(self.running("scheduler", "--skip-serve-logs"))
             yield
 
@@ -133,6 +135,12 @@ class Airflow:
                 process.wait(5)
             kill([*family(process), *members])
             process.wait()
+
+
+def _answers(port):
+    with suppress(httpx.TransportError):
+        return httpx.get(f"http://127.0.0.1:{port}/execution/health", trust_env=False)
+    return None
 
 
 def family(process):
