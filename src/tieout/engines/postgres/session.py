@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from tieout.config.address import Address
 from tieout.config.pipeline import Guard
+from tieout.engines.postgres import replication, sequences, types, visibility
 from tieout.engines.postgres.copy import copy_in, copy_out, grow_buffer
 from tieout.engines.postgres.digests import PostgresDigests
-from tieout.engines.postgres import replication, sequences, types, visibility
 from tieout.engines.sql.session import (
     CONNECT_SECONDS,
     Answer,
