@@ -50,7 +50,6 @@ class MySqlSession(Session):
     ddl_commits = True
     indexes_staging = True
     checks_each_row = True
-    digest_dialect = MySqlDigests()
 
     def __init__(self, address: Address, write: bool) -> None:
         super().__init__(address)
@@ -59,6 +58,8 @@ class MySqlSession(Session):
         server = self._wire.connection.get_server_info().removeprefix("5.5.5-")  # MariaDB's greeting to old clients
         self._is_mariadb = "mariadb" in server.lower()
         self._version = tuple(map(int, re.findall(r"\d+", server)[:2]))
+        if self._version >= (8,):  # MySQL 5.7 refuses the digests' SQL, so its rows are streamed
+            self.digest_dialect = MySqlDigests()
         settings = [
             "time_zone = '+00:00'",
             "sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'",
