@@ -3,14 +3,14 @@
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
-from tieout.engines.sql.control import Control
+from tieout.engines.sql.publishing.control import Control
 from tieout.engines.sql.target import SqlTarget
-from tieout.steps import changes, transfer
+from tieout.steps.transfer import changes, staging
 
 # Each is a function that has just returned.
 _AFTER = {
     "loaded": (SqlTarget, "load"),
-    "compared": (transfer, "measure"),
+    "compared": (staging, "measure"),
     "publishing": (Control, "write"),  # the rows and the watermark are written, and not yet committed
 }
 
@@ -35,7 +35,7 @@ def at(moment, action):
                 waiting.pop()()
 
     with ExitStack() as stack:
-        for module in (changes, transfer) if moment == "copying" else [owner]:
+        for module in (changes, staging) if moment == "copying" else [owner]:
             stack.enter_context(patch.object(module, name, between_batches if moment == "copying" else after))
         yield
     assert not waiting, f"The run never came to '{moment}'."

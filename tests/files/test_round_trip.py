@@ -20,7 +20,7 @@ from tieout.engines.files.readers import csv_rows
 NAMES = ["t.csv", "t.jsonl", "t.json", "t.parquet"]
 PLAIN = """
 create table t(id bigint, code text, amount decimal(20,2), day date, seen timestamptz, paid boolean);
-insert into t values (9007199254740993, '0042', 123456789012345678.91, '2024-02-29', '2024-05-01 12:00+02', true),
+insert into t values (9007199254740993, '0042', 123456789012345678.91, '2024-02-29', '2024-05-01 12:00:00+02', true),
   (null, '', null, null, null, null), (3, 'None', -0.5, '0001-01-01', null, false), (4, null, 0, null, null, null)
 """
 
@@ -141,4 +141,4 @@ def test_any_table_survives_a_way_through_every_format(tmp_path_factory, table):
     parquet.write_table(table, folder / names[0])
     for source, target in zip(names, NAMES, strict=False):
         assert_ties_out(tieout.copy(str(folder), source, str(folder), target))
-    assert parquet.ParquetFile(folder / "t.parquet").read().equals(table)
+    assert parquet.read_table(folder / "t.parquet").equals(table)

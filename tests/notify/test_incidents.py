@@ -183,7 +183,6 @@ def test_a_run_that_does_not_start_is_late_once(site, hook, clock):
     site.pipeline("never_switched_on", 'schedule: "@hourly"')
     site.pipeline("only_once", 'schedule: "@once"')
     site.end(good("only_once", dag_id="only_once"))
-    site.write("dags/broken.yaml", "[")
     site.end(good(dag_id="employees"))
     clock(hours=24, minutes=50)
     watch(site.project)
@@ -256,3 +255,14 @@ def test_an_alert_is_sent_when_the_history_store_is_down(site, hook, caplog):
     announce(site.project, [mismatch()])
     assert "history store could not be reached" in hook.received[0]["text"]
     assert "login-secret" not in caplog.text
+
+
+def test_the_watch_alerts_once_about_a_broken_file_and_fails_until_it_is_mended(site, hook):
+    site.pipeline("employees", "schedule: '@daily'\ntimezone: Europe/Berln")
+    for _ in range(2):
+        with pytest.raises(ConfigError, match="Europe/Berlin"):
+            watch(site.project)
+    (alert,) = hook.shown
+    assert "employees.yaml:4:1: timezone: unknown time zone 'Europe/Berln'" in alert
+    site.pipeline("employees", "schedule: '@daily'")
+    watch(site.project)

@@ -8,7 +8,7 @@ from support.projects import command, failed
 from support.runs import checked
 
 import tieout
-from tieout.engines.sql.control import Control
+from tieout.engines.sql.publishing.control import Control
 from tieout.errors import ErrorKind, TieoutError, TransientError
 from tieout.history import History
 from tieout.model.wording import outcome

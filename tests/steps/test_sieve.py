@@ -15,7 +15,8 @@ from tieout.engines import connected
 from tieout.engines.mysql import session as mysql_session
 from tieout.engines.mysql.digests import MySqlDigests
 from tieout.model.selection import Filter, Selection
-from tieout.steps import read_back, sieve
+from tieout.steps import sieve
+from tieout.steps.transfer import read_back
 
 PAIRINGS = [
     ("mysql", "postgres"),

@@ -7,20 +7,27 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import tomllib
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import httpx
 import psutil
-from support.servers import free_port
+from support.servers import free_port, wait_until
 
 PROGRAM = str(Path(sys.executable).with_name("airflow"))
+PYPROJECT = Path(__file__).parents[2] / "pyproject.toml"
 _RUN_DAGS = """
-import json, runpy, sys
-from airflow.dag_processing.dagbag import DagBag
-from airflow.sdk.configuration import conf
+import json, runpy, subprocess, sys
+from tieout.airflow.compat import conf
+try:
+    from airflow.dag_processing.dagbag import DagBag
+except ImportError:  # Airflow 3.1, whose `dag.test()` also wants the DAG in its database first
+    from airflow.models.dagbag import DagBag
+    subprocess.run([sys.executable, "-m", "airflow", "dags", "reserialize"], check=True)
 bag = DagBag(conf.get("core", "dags_folder"))
 assert not bag.import_errors, bag.import_errors
 def run(name, **arguments):
@@ -86,6 +93,16 @@ class Airflow:
     def states(self, dag_id):
         return [state for (state,) in self.rows("SELECT state FROM dag_run WHERE dag_id = ? ORDER BY id", dag_id)]
 
+    def installed(self):
+        """Gives Airflow the entry points of pyproject.toml, which an older editable install may lack."""
+        points = tomllib.loads(PYPROJECT.read_text())["project"]["entry-points"]
+        (info := self.home / "site" / "tieout-0.dist-info").mkdir(parents=True)
+        (info / "METADATA").write_text("Metadata-Version: 2.1\nName: tieout\nVersion: 0\n")
+        lines = [f"[{group}]\n{name} = {to}\n" for group, named in points.items() for name, to in named.items()]
+        (info / "entry_points.txt").write_text("".join(lines))
+        self.variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(info.parent), os.environ.get("PYTHONPATH")]))
+        return self
+
     @contextmanager
     def scheduling(self, apps="execution"):
         """Each component by itself: `airflow standalone` would listen on every interface."""
@@ -100,6 +117,7 @@ class Airflow:
         with ExitStack() as stack:
             stack.enter_context(self.running("api-server", "--apps", apps, "--host", "127.0.0.1", "--port", port))
             stack.enter_context(self.running("dag-processor"))
+            wait_until(lambda: _answers(port), "the API server", 180)  # or else the first tasks cannot start
             stack.enter_context(self.running("scheduler", "--skip-serve-logs"))
             yield
 
@@ -117,6 +135,12 @@ class Airflow:
                 process.wait(5)
             kill([*family(process), *members])
             process.wait()
+
+
+def _answers(port):
+    with suppress(httpx.TransportError):
+        return httpx.get(f"http://127.0.0.1:{port}/execution/health", trust_env=False)
+    return None
 
 
 def family(process):

@@ -4,9 +4,10 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from airflow.sdk import DAG, CronTriggerTimetable, Param
+from airflow.sdk import DAG, Param
 
 from tieout.airflow.base import StoppableOperator, runtime
+from tieout.airflow.compat import CronTriggerTimetable
 from tieout.airflow.links import ReportLink
 from tieout.airflow.notifiers import TieoutNotifier
 from tieout.config.machine import report_zone
@@ -28,7 +29,7 @@ class NightlyReportOperator(StoppableOperator):
         self.project = str(project)
 
     def execute(self, context: "Context") -> str:
-        return runtime.report(Project.around(self.project), context)
+        return runtime.report(Project.of_dag(context["dag"].fileloc, self.project), context)
 
 
 def nightly_dag(file: str | Path, schedule: str = "0 6 * * *") -> DAG:

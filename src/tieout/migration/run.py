@@ -22,7 +22,7 @@ from tieout.model.staging import Digest, Staging
 from tieout.runner.dry_run import Preview, dry_run
 from tieout.runner.local import execute
 from tieout.runner.plan import Plan, make_plan
-from tieout.steps.layout import lay_out
+from tieout.steps.transfer.layout import lay_out
 
 
 def migrate(job: Job) -> Migration:

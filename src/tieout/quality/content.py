@@ -1,7 +1,7 @@
 """Running a content suite against a table, and keeping only what is safe to store."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -12,7 +12,8 @@ from great_expectations.core import ExpectationSuiteValidationResult, Expectatio
 from great_expectations.data_context import AbstractDataContext
 from great_expectations.expectations.expectation import ColumnMapExpectation, Expectation
 from great_expectations.validator.metric_configuration import MetricConfiguration
-from sqlalchemy import URL, Engine, event, make_url
+from sqlalchemy import event
+from sqlalchemy.engine import URL, Engine, make_url
 
 from tieout.config.address import Address
 from tieout.model.check import Check
@@ -64,10 +65,11 @@ def _run(
     context: AbstractDataContext, suite: ExpectationSuite, url: URL, table: SqlTable, masked: set[str]
 ) -> list[Any]:
     sources = context.data_sources
-    # Rendered again so that '$' is percent-encoded: Great Expectations would take it for a variable.
-    source = sources.add_sql(_SOURCE, connection_string=url.render_as_string(hide_password=False))
+    # Great Expectations would take '$' for a variable, and SQLAlchemy 1.4 does not percent-encode it by itself.
+    source = sources.add_sql(_SOURCE, connection_string=url.render_as_string(hide_password=False).replace("$", "%24"))
     try:
         _inject_query(source.get_execution_engine().engine, table)
+        set_up_each_statement(source.get_execution_engine().engine, table.setup)
         asset = source.add_query_asset(_SOURCE, query=f"SELECT * FROM {_ROWS}")
         batch = asset.add_batch_definition_whole_table("run").get_batch()
         found = list(batch.validate(suite, result_format="BASIC").results)
@@ -112,6 +114,16 @@ def _unexpected_values(validator: Any, expectation: Any) -> list[Any]:
         rows = engine.get_domain_records(domain)
         query = query.select_from(rows.subquery() if isinstance(rows, sa.Select) else rows)
     return [value for (value,) in engine.execute_query(query).fetchall()]
+
+
+def set_up_each_statement(engine: Engine, setup: Sequence[str]) -> None:
+    def set_up(connection: Any, cursor: Any, *rest: Any) -> None:
+        if hasattr(cursor.connection, "prepare_threshold"):
+            cursor.connection.prepare_threshold = None  # behind a pooler, it would be prepared on another connection
+        for statement in setup:
+            cursor.execute(statement)
+
+    event.listen(engine, "before_cursor_execute", set_up)
 
 
 def _inject_query(engine: Engine, table: SqlTable) -> None:

@@ -13,9 +13,9 @@ from tieout.model.job import TableJob
 from tieout.model.staging import Changes
 from tieout.runner.plan import Plan
 from tieout.runner.recorder import masking
-from tieout.steps.changes import ChangeFinder
-from tieout.steps.layout import lay_out
 from tieout.steps.stage import rare_collections
+from tieout.steps.transfer.changes import ChangeFinder
+from tieout.steps.transfer.layout import lay_out
 from tieout.steps.verify import verified_source
 
 

@@ -12,7 +12,7 @@ from tieout.engines.scratch import table_expression
 from tieout.errors import ConfigError
 from tieout.model.job import TableJob
 from tieout.model.record import StageResult
-from tieout.steps.transfer import stage_transfer
+from tieout.steps.transfer.staging import stage_transfer
 from tieout.steps.verify import narrowed, verify
 
 

@@ -18,8 +18,8 @@ from tieout.model.record import new_run_id
 from tieout.model.staging import Changes, Destination, Digest, Publication, Staging, TargetState, row_id_names
 from tieout.reconcile.change_set import Collected, Diff, Mask, key_hashes, paired
 from tieout.reconcile.scan import Scan
-from tieout.steps.change_tables import with_change_set
-from tieout.steps.changes import Found
+from tieout.steps.transfer.change_tables import with_change_set
+from tieout.steps.transfer.changes import Found
 from tieout.types.column import Pair
 
 _GO_ON = "To go on, and lose such edits, use --ignore-edits"

@@ -1,6 +1,6 @@
 """Building blocks for rewriting a column of text cells."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import pyarrow as pa
@@ -45,13 +45,24 @@ def without_utc_mark(cells: Cells) -> Cells:
     return pc.replace_substring(cells, "+00", "")
 
 
+def null_unless(keep: Cells, cells: Cells) -> Cells:
+    """Never give `if_else` a plain None: before version 24, Arrow then garbles the end of sliced text."""
+    return pc.if_else(keep, cells, pa.nulls(len(cells), cells.type))
+
+
 def matching(cells: Cells, pattern: str) -> Cells:
     """The cells that match, and NULL in place of the others."""
     matches = pc.match_substring_regex(cells, pattern)
-    return pc.if_else(matches, cells, None) if matches.false_count else cells
+    return null_unless(matches, cells) if matches.false_count else cells
 
 
 def places(numbers: Cells) -> Cells:
     """How many digits follow the point."""
     point = pc.find_substring(numbers, ".")
     return pc.if_else(pc.less(point, 0), 0, pc.subtract(pc.subtract(pc.binary_length(numbers), point), 1))
+
+
+def concatenated(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
+    """Arrow's own `concat_batches` came with version 19, and Airflow 3.1's constraints hold 18."""
+    columns = zip(*(batch.columns for batch in batches), strict=True)
+    return pa.RecordBatch.from_arrays([pa.concat_arrays(parts) for parts in columns], schema=batches[0].schema)

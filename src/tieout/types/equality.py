@@ -9,7 +9,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.types.cells import Cells, CellTransform, each, text_as_hex, unchanged, wrapped
+from tieout.types.cells import Cells, CellTransform, each, null_unless, text_as_hex, unchanged, wrapped
 from tieout.types.column import CLOCKS, MOMENTS, NUMBERS, Column, Kind, Pair, Side
 from tieout.types.shapes import by_value
 from tieout.types.values import NUMBER, plain, read_json, write_json
@@ -187,7 +187,7 @@ def _as_16_bytes(cells: Cells) -> Cells:
     """A UUID's text is too long to be meant as 16 bytes of UTF-8."""
     is_uuid = pc.match_substring_regex(cells, _UUID)
     digits = pc.replace_substring(uuids(cells), "-", "")
-    return pc.if_else(is_uuid, digits, text_as_hex(pc.if_else(is_uuid, None, cells)))
+    return pc.if_else(is_uuid, digits, text_as_hex(null_unless(pc.invert(is_uuid), cells)))
 
 
 def _json(text: str) -> str:

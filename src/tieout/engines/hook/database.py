@@ -9,6 +9,8 @@ from functools import cached_property
 from typing import Any
 
 import sqlalchemy
+from sqlalchemy.engine import URL, Engine, Inspector
+from sqlalchemy.pool import NullPool
 
 from tieout.config.address import Address
 from tieout.errors import ConfigError, TieoutError, TransientError, kind_of
@@ -39,7 +41,7 @@ class Database:
                     getattr(connection, ending)()
 
     @contextmanager
-    def inspector(self) -> Iterator[sqlalchemy.Inspector]:
+    def inspector(self) -> Iterator[Inspector]:
         with self.calling():
             engine = self._engine
         with self.calling(TransientError):
@@ -62,15 +64,15 @@ class Database:
                 self._engine.dispose()
 
     @cached_property
-    def _engine(self) -> sqlalchemy.Engine:
+    def _engine(self) -> Engine:
         to = self.address
         if not to.dialect:
-            engine: sqlalchemy.Engine = self._hook.get_sqlalchemy_engine()
+            engine: Engine = self._hook.get_sqlalchemy_engine()
             return engine
         login = (to.user or None, to.password or None)
-        url = sqlalchemy.URL.create(to.dialect, *login, to.host or None, to.port, to.database or None, to.options)
+        url = URL.create(to.dialect, *login, to.host or None, to.port, to.database or None, to.options)
         try:
-            return sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
+            return sqlalchemy.create_engine(url, poolclass=NullPool)
         except ImportError as error:
             raise ConfigError(f"{to.label}: its driver, {error.name}, is missing. Install it with pip.") from None
 

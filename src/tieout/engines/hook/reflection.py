@@ -8,6 +8,8 @@ from typing import Any
 from uuid import UUID
 
 import sqlalchemy
+from sqlalchemy.engine import Dialect, Inspector
+from sqlalchemy.sql.expression import ColumnClause
 from sqlalchemy.types import TypeEngine
 
 from tieout.engines.hook.database import Database
@@ -36,12 +38,12 @@ _DAY = timedelta(days=1)
 
 @dataclass(frozen=True)
 class ReflectedTable:
-    dialect: sqlalchemy.Dialect
+    dialect: Dialect
     relation: str
     columns: tuple[Column, ...]
     key: tuple[str, ...]
     quoted: dict[str, str]  # by column
-    types: dict[str, TypeEngine[Any]]
+    types: dict[str, "TypeEngine[Any]"]
 
     def condition(self, column: Column, wanted: Filter) -> tuple[str, bool] | None:
         """SQL that is true of every wanted row, and whether it is true of no other. Text goes by its collation."""
@@ -93,7 +95,7 @@ def reflect(database: Database, name: str) -> ReflectedTable | None:
     return replace(table, columns=tuple(replace(one, loose=one.name in table.key) for one in columns))
 
 
-def _described(inspector: sqlalchemy.Inspector, name: TableName) -> ReflectedTable | None:
+def _described(inspector: Inspector, name: TableName) -> ReflectedTable | None:
     dialect, quote = inspector.dialect, inspector.dialect.identifier_preparer.quote
     spellings = (name, TableName(name.schema and name.schema.lower(), name.name.lower()))
     found = next((one for one in spellings if inspector.has_table(one.name, one.schema)), None)
@@ -115,7 +117,7 @@ def _described(inspector: sqlalchemy.Inspector, name: TableName) -> ReflectedTab
     )
 
 
-def _column(name: str, type_: TypeEngine[Any], dialect: sqlalchemy.Dialect) -> Column:
+def _column(name: str, type_: "TypeEngine[Any]", dialect: Dialect) -> Column:
     try:
         kind, declared = _KINDS.get(type_.python_type, Kind.OTHER), type_.compile(dialect)
     except (NotImplementedError, sqlalchemy.exc.SQLAlchemyError):
@@ -134,7 +136,7 @@ def _column(name: str, type_: TypeEngine[Any], dialect: sqlalchemy.Dialect) -> C
 
 
 def _sampled(database: Database, table: ReflectedTable, column: Column) -> Column:
-    cell: sqlalchemy.ColumnClause[Any] = sqlalchemy.literal_column(table.quoted[column.name])
+    cell: ColumnClause[Any] = sqlalchemy.literal_column(table.quoted[column.name])
     query = sqlalchemy.select(cell).select_from(sqlalchemy.text(table.relation)).where(cell.is_not(None))
     sql = str(query.limit(_SAMPLED_ROWS).compile(dialect=table.dialect, compile_kwargs={"literal_binds": True}))
     values = ColumnValues(column.name, column.declared, database.address.label)

@@ -11,7 +11,7 @@ from asyncmy.connection import Connection
 from asyncmy.constants import CLIENT
 from asyncmy.cursors import SSCursor
 
-from tieout.config.address import Address
+from tieout.config.address import Address, is_true
 from tieout.engines.batches import BATCH_BYTES
 from tieout.engines.sql.session import CONNECT_SECONDS
 from tieout.engines.sql.timeouts import SocketHandle
@@ -21,6 +21,8 @@ Result = TypeVar("Result")
 _MODES = ("disabled", "preferred", "required", "verify_ca", "verify_identity")
 _GOODBYE_SECONDS = 0.2
 _OPTIONS = {"ssl_mode", "ssl", "ssl_ca", "ssl_cert", "ssl_key", "unix_socket", "charset"}
+# mysql-connector's switches, which Airflow's hook passes on, and the mode that each means. The strictest is first.
+_SWITCHES = {"ssl_verify_identity": "verify_identity", "ssl_verify_cert": "verify_ca", "ssl_disabled": "disabled"}
 
 
 class _DriverConnection(Connection):
@@ -47,11 +49,18 @@ class _DriverConnection(Connection):
         transport.pause_reading()
 
 
+class _DriverCursor(SSCursor):
+    async def _show_warnings(self, conn: Any) -> None:
+        """The driver would log the server's warnings, as raw bytes and with any values that they quote."""
+
+
 class Wire:
     """Cells come back as the bytes that the server sent."""
 
     def __init__(self, address: Address) -> None:
-        self.options = address.known_options(_OPTIONS)
+        self.options = address.known_options(_OPTIONS | {*_SWITCHES}, of_the_hook="ssl_.*")
+        if isinstance(nested := self.options.get("ssl"), str) and nested.startswith("{"):
+            self.options["ssl"] = address.section("ssl")
         self._loop = asyncio.new_event_loop()
         try:
             self.connection = self.wait(self._connect(address))
@@ -74,6 +83,7 @@ class Wire:
             conv={},
             autocommit=True,
             allow_public_key_retrieval=True,
+            enable_cleartext_plugin=address.iam is not None,  # RDS asks for the token that way
         )
         connection.needs_tls = _mode(self.options) not in ("disabled", "preferred")
         connection._client_flag &= ~CLIENT.MULTI_STATEMENTS  # or a reader could commit, and go on to write
@@ -96,7 +106,7 @@ class Wire:
             return elsewhere.submit(self._loop.run_until_complete, work).result()
 
     def query(self, sql: str | bytes) -> Any:
-        cursor = self.connection.cursor(SSCursor)
+        cursor = self.connection.cursor(_DriverCursor)
         self.wait(cursor.execute(sql))
         return cursor
 
@@ -140,6 +150,7 @@ def _mode(options: dict[str, Any]) -> str:
     """The modes and defaults of MySQL's own client."""
     plain = "disabled" if options.get("unix_socket") else "preferred"
     default = "verify_ca" if _files(options)["ca"] else "required" if options.get("ssl") else plain
+    default = next((mode for switch, mode in _SWITCHES.items() if is_true(options.get(switch))), default)
     return str(options.get("ssl_mode", default)).lower()
 
 

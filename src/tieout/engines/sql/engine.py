@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from tieout.config.pipeline import Guard
 from tieout.engines.protocols import Engine, ForeignKey, Source, Target
-from tieout.engines.sql import bounds, linked
+from tieout.engines.sql import bounds
+from tieout.engines.sql.publishing import linked
 from tieout.engines.sql.range_digests import SqlRangeDigests
 from tieout.engines.sql.session import Session, Table, TableName
 from tieout.engines.sql.source import SqlSource
@@ -51,7 +52,7 @@ class SqlEngine(Engine):
         """What follows FROM."""
         if selection.query is None:
             return self.session.readable(self._table(selection))
-        return f"(\n{selection.query.strip().rstrip(';')}\n) AS source"
+        return f"(\n{self.session.subquery(selection.query.strip().rstrip(';'))}\n) AS source"
 
     def columns(self, selection: Selection) -> tuple[Column, ...]:
         return self.session.describe_query(f"SELECT * FROM {self.relation(selection)}")

@@ -10,12 +10,13 @@ import pyarrow as pa
 from tieout.engines import guards
 from tieout.engines.checksums import digest_of
 from tieout.engines.protocols import Target
-from tieout.engines.sql import control, staging_names
-from tieout.engines.sql.change_set import ChangeSetSql
-from tieout.engines.sql.commit import TableCommit, commit
-from tieout.engines.sql.control import Control
-from tieout.engines.sql.existing_table import ExistingTable
+from tieout.engines.sql import staging_names
 from tieout.engines.sql.loading import StagingArea
+from tieout.engines.sql.publishing import control
+from tieout.engines.sql.publishing.change_set import ChangeSetSql
+from tieout.engines.sql.publishing.commit import TableCommit, commit
+from tieout.engines.sql.publishing.control import Control
+from tieout.engines.sql.publishing.existing_table import ExistingTable
 from tieout.engines.sql.range_digests import SqlRangeDigests
 from tieout.engines.sql.read_back import figures_if_stored
 from tieout.engines.sql.session import Session, TableName
@@ -63,7 +64,8 @@ class SqlTarget(Target):
         with self.session.transaction(commit=False):
             self.control.lock()
             is_logged, state, first = self._has_logged(staging), self.control.read(), staging.state.generation
-            if not is_logged and len(self.control.publications(first, state.generation)) <= state.generation - first:
+            has_gaps = len(self.control.publications(first, state.generation)) <= state.generation - first
+            if not is_logged and (has_gaps or state.generation < first - 1):  # a crash empties unlogged tables
                 message = f"{self.name} no longer remembers whether run {staging.state.run_id} published."
                 raise TieoutError(message, summary=message)
         return is_logged and self.session.describe(self.name) is not None

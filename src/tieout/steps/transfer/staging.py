@@ -19,14 +19,14 @@ from tieout.model.staging import Changes, Digest, StagedTable, Staging
 from tieout.reconcile.change_set import Collected
 from tieout.reconcile.measure import Reading, measure
 from tieout.reconcile.scan import picked
-from tieout.steps import storable
-from tieout.steps.change_sieve import has_key_in_settled_range, load_settled
-from tieout.steps.change_tables import with_change_set
-from tieout.steps.changes import ChangeFinder, Found
-from tieout.steps.layout import Transfer, lay_out
-from tieout.steps.read_back import ReadBack
 from tieout.steps.reading import counting, paced
 from tieout.steps.threads import Stop, ahead, together
+from tieout.steps.transfer import storable
+from tieout.steps.transfer.change_sieve import has_key_in_settled_range, load_settled
+from tieout.steps.transfer.change_tables import with_change_set
+from tieout.steps.transfer.changes import ChangeFinder, Found
+from tieout.steps.transfer.layout import Transfer, lay_out
+from tieout.steps.transfer.read_back import ReadBack
 
 
 def stage_transfer(job: TableJob, run_id: str, reading: Engine, writing: Engine, stack: ExitStack) -> StageResult:

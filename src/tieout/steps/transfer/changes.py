@@ -17,12 +17,12 @@ from tieout.reconcile.measure import Reading
 from tieout.reconcile.multiset_diff import repeats
 from tieout.reconcile.scan import Scan, picked
 from tieout.reconcile.sieve import Sieved
-from tieout.steps.change_sieve import sieve_changes
-from tieout.steps.layout import Transfer
 from tieout.steps.reading import counting, paced
 from tieout.steps.scope import TargetFilter, named_columns, refuse_removing_unseen_rows
 from tieout.steps.sieve import unsettled, unsettled_filters
 from tieout.steps.threads import Stop, together
+from tieout.steps.transfer.change_sieve import sieve_changes
+from tieout.steps.transfer.layout import Transfer
 from tieout.types.column import Kind, Pair
 
 _READ_ALIKE = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.DATE})  # by every engine's comparisons

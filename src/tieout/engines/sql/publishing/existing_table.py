@@ -9,9 +9,9 @@ import pyarrow as pa
 from tieout.engines import guards
 from tieout.engines.checksums import digest_of
 from tieout.engines.protocols import Source
-from tieout.engines.sql.change_set import CHANGE, ChangeSetSql
-from tieout.engines.sql.control import Control
 from tieout.engines.sql.loading import StagingArea
+from tieout.engines.sql.publishing.change_set import CHANGE, ChangeSetSql
+from tieout.engines.sql.publishing.control import Control
 from tieout.engines.sql.range_digests import SqlRangeDigests
 from tieout.engines.sql.session import STAGED, Table, TableName
 from tieout.engines.sql.settled import load_ranges

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from tieout.engines.sql import hierarchy
-from tieout.engines.sql.change_set import CHANGE, ChangeSetSql
+from tieout.engines.sql.publishing import hierarchy
+from tieout.engines.sql.publishing.change_set import CHANGE, ChangeSetSql
 from tieout.engines.sql.session import STAGED, Reference, TableName
 from tieout.engines.sql.staging_names import PREFIX
 from tieout.errors import RefusedError
@@ -42,7 +42,8 @@ class Rewrite:
         change = self.session.plan([Column(CHANGE, Kind.TEXT, size=10)], ())
         wider = {column.name: column for column in self.staging.columns if column.name in self.staging.widened}
         columns = [wider.get(column.name, column) for column in self.sql.table.columns]
-        self.session.execute(self.session.create(self.undo_name, [*columns, *ids, *change]))
+        verb = self.session.create_lasting(self.undo_name.schema)
+        self.session.execute(self.session.create(self.undo_name, [*columns, *ids, *change], verb=verb))
         self.session.make_private(self.undo_name)
 
     def save_old_rows(self) -> None:

@@ -10,9 +10,9 @@ from tieout.model.staging import Staging
 from tieout.reconcile import figures
 from tieout.reconcile.measure import Reading
 from tieout.reconcile.sieve import MOST_FIGURES, has_safe_spelling
-from tieout.steps.layout import Transfer
 from tieout.steps.reading import read_side
 from tieout.steps.threads import Stop
+from tieout.steps.transfer.layout import Transfer
 
 FEWEST_ROWS = 2_000  # fewer are read faster than they are asked about
 

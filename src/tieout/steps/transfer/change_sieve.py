@@ -7,8 +7,8 @@ from tieout.engines.protocols import ChangeSetTarget
 from tieout.extract.source import count_rows
 from tieout.model.staging import Settled
 from tieout.reconcile.sieve import Sieved
-from tieout.steps.layout import Transfer
 from tieout.steps.sieve import sieve, unsettled
+from tieout.steps.transfer.layout import Transfer
 from tieout.types.column import Kind, Pair, find
 
 

@@ -12,7 +12,7 @@ from tieout.engines.protocols import ChangeSetTarget
 from tieout.model.staging import KEEP, OUTSIDE, ChangeSet, Digest, StagedTable, Staging
 from tieout.reconcile.change_set import Collected, Hashes, Mask
 from tieout.reconcile.scan import picked
-from tieout.steps.changes import Found
+from tieout.steps.transfer.changes import Found
 from tieout.types.column import Column, Kind
 
 

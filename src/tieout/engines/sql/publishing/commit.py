@@ -7,10 +7,11 @@ from dataclasses import replace
 
 from tieout.engines import guards
 from tieout.engines.checksums import column_digests, digest_of
-from tieout.engines.sql import linked, staging_names
-from tieout.engines.sql.change_set import ChangeSetSql
-from tieout.engines.sql.control import Control
-from tieout.engines.sql.rewrite import Rewrite, cascade
+from tieout.engines.sql import staging_names
+from tieout.engines.sql.publishing import linked
+from tieout.engines.sql.publishing.change_set import ChangeSetSql
+from tieout.engines.sql.publishing.control import Control
+from tieout.engines.sql.publishing.rewrite import Rewrite, cascade
 from tieout.engines.sql.session import STAGED, Session
 from tieout.engines.sql.source import SqlSource
 from tieout.errors import OvertakenError, RefusedError, TieoutError

@@ -1,0 +1,1 @@
+"""Applying a change set to an existing table, and what the target remembers of it."""

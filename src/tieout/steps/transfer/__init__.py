@@ -1,0 +1,1 @@
+"""The stage step of a transfer: its layout, its change set, and loading that into staging."""
