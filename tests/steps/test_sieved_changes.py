@@ -102,12 +102,13 @@ def test_a_new_row_that_the_target_sorts_among_settled_ones_is_published(databas
     assert record.published and record.changes == Changes(added=1, unchanged=60)
 
 
-def test_an_ignored_column_is_still_written_and_few_removals_are_no_shrinking(database, settled):
+@pytest.mark.parametrize("ignore", [[], ["n"]])
+def test_an_ignored_column_is_still_written_and_few_removals_are_no_shrinking(database, settled, ignore):
     source, target = both(database, "postgres", [(key, 0, None) for key in range(300)])
     source.sql("update t set n = 7 where id = 20; delete from t where id between 200 and 240")
-    record = tieout.copy(source.url, "t", target.url, "t", ignore=["n"])
+    record = tieout.copy(source.url, "t", target.url, "t", ignore=ignore)
     assert record.published and record.changes == Changes(updated=1, removed=41, unchanged=258)
-    assert settled.pop() > 150 and rows_of(source) == rows_of(target)
+    assert (sum(settled) > 150) == (not ignore) and rows_of(source) == rows_of(target)
 
 
 @pytest.mark.parametrize("engine", ["postgres", "mysql"])
@@ -162,3 +163,30 @@ def test_the_copy_that_another_tool_checked_must_hold_the_settled_rows_too(folde
     run = checked(folder)
     assert target.rows(f"select count(*) from {table_name(run.job, run.record)}") == [(100,)]
     assert publish(run).published and settled.pop() > 70
+
+
+def test_a_masked_key_bounds_no_range_on_record(folder, database, settled):
+    table = "create table t(email text primary key, day date)"
+    rows = [(f"zq{number:03}@example.org", "2024-05-01") for number in range(100)]
+    source, target = (insert(database("postgres", table), "t", rows) for _ in range(2))
+    folder.pipeline(source, target, incremental="day", reconcile={"mask": ["email"]})
+    record = folder.run()
+    assert record.published and "zq0" not in repr(record)
+
+
+def test_a_merge_whose_key_has_nulls_counts_each_row_once(folder, database, settled):
+    source, target = both(database, "postgres", [(key, key % 2 or None, "2024-05-01") for key in range(100)])
+    folder.pipeline(source, target, incremental="day", key=["id", "n"])
+    assert folder.run().published
+
+
+def test_a_null_in_an_inheriting_tables_key_is_not_lost(database, settled):
+    source, target = both(database, "postgres")
+    source.sql("create table h() inherits(t); alter table h alter id drop not null; insert into h(n) values (1)")
+    assert tieout.compare(source.url, "t", target.url, "t").rows.missing == 1
+
+
+def test_an_invisible_key_can_bound_ranges(database, settled):
+    table = "create table t(id int invisible auto_increment primary key, n int)"
+    source, target = (insert(database("mysql", table), "t", [(n,) for n in range(100)]) for _ in range(2))
+    assert tieout.compare(source.url, "t", target.url, "t", where="n >= 0").ties_out and settled.pop() > 50

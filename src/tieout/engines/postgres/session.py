@@ -57,9 +57,13 @@ _TABLE = f"""SELECT c.oid, n.nspname, c.relname, c.relkind, c.reltuples::bigint,
   ARRAY(SELECT attname FROM pg_index, unnest(indkey[:indnkeyatts - 1]) WITH ORDINALITY k(number, place), pg_attribute
         WHERE indrelid = c.oid AND indisprimary AND attrelid = c.oid AND attnum = k.number ORDER BY place)::text[]
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = to_regclass({{}})"""
-_COLUMNS = """SELECT attname, NOT attnotnull, atthasdef OR attidentity <> '', attgenerated <> '',
+# A table that inherits may drop a NOT NULL, and its rows are read with the parent's.
+_COLUMNS = """WITH RECURSIVE family(oid) AS (
+  SELECT {0}::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid)
+SELECT attname, attname IN (SELECT attname FROM pg_attribute JOIN family ON attrelid = oid WHERE NOT attnotnull),
+  atthasdef OR attidentity <> '', attgenerated <> '',
   attidentity = 'a',  CASE WHEN attcollation <> typcollation THEN attcollation::regcollation::text END
-FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = {} AND attnum > 0 AND NOT attisdropped"""
+FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = {0} AND attnum > 0 AND NOT attisdropped"""
 _REFERENCES = """SELECT nspname, relname, conname, CASE WHEN confdeltype IN ('c', 'n', 'd') THEN 'CASCADE' ELSE '' END,
   CASE WHEN confupdtype IN ('c', 'n', 'd') THEN 'CASCADE' ELSE '' END, own.attname, other.attname
 FROM pg_constraint JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = c.relnamespace,

@@ -25,7 +25,7 @@ def slice_end(table: SqlSource, column: Column, start: str | None, rows: int) ->
     session, name = table.session, table.session.ordered(column)
     beyond = f"{name} IS NOT NULL" if start is None else f"{name} > {session.value(column, start)}"
     first = session.nth(
-        f"SELECT {name} AS cut FROM {table.as_table} t WHERE {beyond} ORDER BY {name}", rows - bool(start)
+        f"SELECT {name} AS cut FROM {table.only(column)} t WHERE {beyond} ORDER BY {name}", rows - bool(start)
     )
     found = SqlSource(session, f"({first}) AS found", (replace(column, name="cut"),)).read(["cut"])
     return next(iter([cell for batch in found for cell in batch[0].to_pylist()]), None)
@@ -39,7 +39,7 @@ def _even_steps(table: SqlSource, column: Column, count: int) -> list[str]:
 
 def _quantiles(table: SqlSource, column: Column, count: int) -> list[str]:
     name, step = table.session.ordered(column), int(table.profile([ROW_COUNT])[ROW_COUNT] or 0) // count + 1
-    numbered = f"SELECT {name} AS cut, row_number() OVER (ORDER BY {name}) AS place FROM {table.as_table} t"
+    numbered = f"SELECT {name} AS cut, row_number() OVER (ORDER BY {name}) AS place FROM {table.only(column)} t"
     columns = (replace(column, name="cut"), Column("place", Kind.INTEGER))
     chosen = SqlSource(table.session, f"({numbered}) AS numbered", columns, conditions=(f"place % {step} = 0",))
     found = [row for batch in chosen.read(["cut", "place"]) for row in batch.to_pylist()]

@@ -31,7 +31,8 @@ class SqlRangeDigests:
         if not (is_plain and key and table.key[:1] == tuple(key[:1])):
             return None
         columns, keys = (tuple(require(table.columns, name, "key") for name in some) for some in (names, key))
-        can_digest = dialect.can_order(keys[0]) and all(map(dialect.can_spell, columns))
+        is_in_ranges = dialect.can_order(keys[0]) and not keys[0].nullable
+        can_digest = is_in_ranges and all(map(dialect.can_spell, columns))
         return cls(table, dialect, columns, keys) if can_digest else None
 
     @property
@@ -42,7 +43,7 @@ class SqlRangeDigests:
         session, first = self.table.session, self.key[0]
         name = session.quote(first.name)
         start = "1 = 1" if after is None else f"{name} > {session.value(first, after)}"
-        query = self.dialect.cuts(self.table.as_table, name, start, step, count)
+        query = self.dialect.cuts(self.table.only(first), name, start, step, count)
         found = SqlSource(session, f"({query}) AS cuts", (Column("place", Kind.INTEGER), replace(first, name="cut")))
         rows = [row for batch in found.read(["place", "cut"]) for row in batch.to_pylist()]
         return [row["cut"] for row in sorted(rows, key=lambda row: int(row["place"]))]

@@ -58,6 +58,10 @@ class SqlSource:
         """What can follow FROM, and take an alias."""
         return f"({self.sql})" if self.conditions or self.relation.startswith("(") else self.relation
 
+    def only(self, column: Column) -> str:
+        """`as_table`, for one column. It is asked for by name, as `*` leaves out an invisible one."""
+        return f"({self._select(self.session.quote(column.name))})" if self.conditions else self.as_table
+
     def within(self, wanted: Filter) -> "SqlSource":
         return replace(
             self, conditions=(*self.conditions, condition(self.session, self.columns, wanted)), estimate=None

@@ -13,9 +13,11 @@ from tieout.types.column import Kind, Pair, find
 
 
 def sieve_changes(transfer: Transfer, table: ChangeSetTarget, pairs: Sequence[Pair]) -> Sieved | None:
-    """`pairs` are all that is written, so that an ignored column which differs is still brought up to date."""
+    """Not with ignored columns: they must be brought up to date, and yet may change before publishing."""
     job, comparison, staging, sweep = transfer.job, transfer.comparison, transfer.staging, transfer.source.sweep
     if staging.added or not comparison.key or {pair.name for pair in staging.key_pairs} != set(comparison.key):
+        return None
+    if len(pairs) > len(comparison.pairs):
         return None
     first = comparison.pair(comparison.key[0])
     if job.range and not (job.range.column == first.name and first.both(frozenset({Kind.INTEGER}))):
@@ -34,6 +36,11 @@ def _can_sieve_the_sweep(transfer: Transfer) -> bool:
     """Its slice must be a range of the key. And the next watermark must be known without the settled rows."""
     comparison, sweep, pipeline = transfer.comparison, transfer.source.sweep, transfer.job.pipeline
     if not (sweep and pipeline.incremental) or (sweep.bounds and sweep.bounds.column != comparison.key[0]):
+        return False
+    # Its checks' SQL names the settled ranges' bounds, and finds the rows with a NULL key wherever they lie.
+    if comparison.key[0].casefold() in pipeline.masks or any(
+        pair.target.nullable for pair in transfer.staging.key_pairs
+    ):
         return False
     columns, name = [pair.source for pair in comparison.pairs], pipeline.incremental.column
     cursor = find(columns, pipeline.renamed(name)) or find(columns, name)
