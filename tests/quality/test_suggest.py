@@ -102,3 +102,11 @@ def test_an_empty_source_with_no_key_gives_no_suite(folder, database, suggest):
     with pytest.raises(ConfigError, match="too few rows"):
         suggest()
     assert not (folder.root / "expectations").exists()
+
+
+def test_a_later_hops_mask_holds_and_a_rule_says_when_it_sees_one_run_only(folder, database, suggest):
+    hop = {"target": {"connection": database("sqlite").url, "table": "t"}, "reconcile": {"mask": ["tier"]}}
+    source = database("sqlite", CUSTOMERS + TABLE + rows(range(1, 61)))
+    folder.pipeline(source, database("sqlite"), window="placed", then=hop)
+    assert "invoice_no is unique among each run's rows" in suggest()
+    assert "private-" not in (folder.root / "expectations" / "t.json").read_text()

@@ -52,3 +52,24 @@ def test_the_default_check_honours_the_row_count_tolerance(folder, database):
     source, target = database("sqlite", ORDERS), database("sqlite", ORDERS + "; delete from t where id = 3")
     folder.pipeline(source, target, mode="verify", reconcile={"tolerance": {"row_count": 1, "rows": 1}})
     assert folder.run().verdict == "pass"
+
+
+@pytest.mark.parametrize("opening", ["-- deep\n", "/* deep */ with recursive one as (select 1) "])
+def test_nested_subqueries_run_on_a_sqlite_window_that_has_rows(folder, database, opening):
+    table = "create table t (id integer primary key, placed timestamp); insert into t values ({}, '2024-05-01 08:00');"
+    folder.pipeline(
+        database("sqlite", table.format(1) + "insert into t values (2, '2024-05-01 09:00')"),
+        database("sqlite", table.format(1)),
+        window="placed",
+        checks=["deep"],
+        expectations=["deep"],
+    )
+    nested = f"{opening}{'select * from (' * 8}select id from ROWS{')' * 8}"
+    folder.write("checks/deep.sql", nested.replace("id from ROWS", "id = 1 as first from {{ table }} staged"))
+    query = json.dumps({"unexpected_rows_query": nested.replace("ROWS", "{batch}")})
+    folder.write(
+        "expectations/deep.json", f'{{"expectations": [{{"type": "unexpected_rows_expectation", "kwargs": {query}}}]}}'
+    )
+    found = {check.name: check for check in folder.run(date="2024-05-01").checks if check.part == "deep"}
+    assert found["sql"].summary == "the condition 'first' is not met in 1 of 2 rows"
+    assert (found["expectation"].status, found["expectation"].example) == ("fail", "observed 2")

@@ -67,6 +67,11 @@ def table_expression(rows: Source) -> str | None:
     return rows.as_table if isinstance(rows, SqlSource) else None
 
 
+def is_shallow(rows: SqlSource) -> bool:
+    """Whether the database's parser takes few levels of subqueries."""
+    return (rows.session.sqlalchemy_url() or "").startswith("sqlite")
+
+
 def orphans_query(parent: Source, referenced: str, child: str, column: str) -> str | None:
     """SQL for the values of a child's column that the parent lacks, if SQLAlchemy can reach the parent."""
     if not isinstance(parent, SqlSource) or not parent.session.sqlalchemy_url():
@@ -90,7 +95,7 @@ def for_sql(rows: Source) -> Iterator[SqlSource]:
 @contextmanager
 def for_sqlalchemy(rows: Source) -> Iterator[SqlTable]:
     if isinstance(rows, SqlSource) and (url := rows.session.sqlalchemy_url()):
-        yield SqlTable(url, rows.sql, rows.columns, url.startswith("sqlite"), rows.session.sqlalchemy_setup())
+        yield SqlTable(url, rows.sql, rows.columns, is_shallow(rows), rows.session.sqlalchemy_setup())
     else:
         with _copied(rows, "sqlite") as copy:
             yield SqlTable(copy.session.sqlalchemy_url() or "", copy.sql, rows.columns, is_shallow=True)

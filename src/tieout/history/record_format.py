@@ -113,6 +113,10 @@ class RunSummary:
     def is_unfinished(self) -> bool:
         return self.verdict == "error" and not self.finished_at and not self.extent.has_error
 
+    def as_period(self) -> "RunSummary":
+        """For a fault that kept tables from being read for its period."""
+        return replace(self, extent=msgspec.structs.replace(self.extent, rows="period"))
+
     def as_increment(self) -> "RunSummary":
         """For a pipeline that is known to be incremental."""
         return (

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, tzinfo
+from datetime import UTC, timedelta, tzinfo
 from hashlib import sha256
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -135,6 +135,12 @@ class TableJob(Job):
         if self.pipeline.mode != "replace":  # a replace leaves nothing of what another day's source gave
             texts += [source.table, source.query, self.pipeline.transform.sql if self.pipeline.transform else None]
         return bool(target.partition) or any(map(self.is_dated, texts))
+
+    @property
+    def lookback(self) -> timedelta:
+        """How far before its period it covers the rows of earlier runs."""
+        window = None if self.is_of_one_period else self.pipeline.window
+        return (window and window.lookback) or timedelta(0)
 
     @property
     def reads(self) -> Reads:

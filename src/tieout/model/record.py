@@ -16,7 +16,7 @@ from tieout.model.selection import Filter
 from tieout.model.staging import Changes, Staging
 from tieout.types.tolerance import SEVERITY, Status
 
-STAGE, PUBLISH = "stage", "publish"
+LISTING, STAGE, PUBLISH = "tables", "stage", "publish"
 OLD_VALUES = "the old values"  # the source of an undo
 FORMAT = 2
 EXIT_STATUS: dict[Status, int] = {"pass": 0, "warn": 0, "fail": 1, "error": 2}

@@ -1,5 +1,6 @@
 """What to read from a connection, and which figures to ask of it."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
@@ -8,6 +9,8 @@ from tieout.config.ends import HttpRequest
 from tieout.config.files import FileReading
 from tieout.config.pipeline import Guard
 from tieout.types.column import Column, Kind
+
+_OPENING = re.compile(r"(?is)(?>\s|--[^\n]*|/\*.*?\*/)*(?:(?P<with>WITH(?:\s+RECURSIVE)?)\b|(?=SELECT\b))")
 
 # Told the step's name, the rows done so far and an estimate of all its rows.
 Progress: TypeAlias = Callable[[str, int, int | None], None]
@@ -53,6 +56,14 @@ class SqlTable:
     columns: tuple[Column, ...] = ()  # with their own types, also where the query reads a copy
     is_shallow: bool = False  # its parser takes few levels of subqueries
     setup: tuple[str, ...] = ()  # to run before each statement
+
+
+def with_query_in_front(statement: str, name: str, query: str) -> str | None:
+    """Define `name` in a WITH clause, so that the two depths do not add up. None if the statement takes none."""
+    if not (opening := _OPENING.match(statement)):
+        return None
+    before, after, named = statement[: opening.end()], statement[opening.end() :], f"{name} AS ({query}\n)"
+    return f"{before} {named},{after}" if opening["with"] else f"{before}WITH {named} {after}"
 
 
 @dataclass(frozen=True)

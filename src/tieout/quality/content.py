@@ -17,7 +17,7 @@ from sqlalchemy.engine import URL, Engine, make_url
 
 from tieout.config.address import Address
 from tieout.model.check import Check
-from tieout.model.selection import SqlTable
+from tieout.model.selection import SqlTable, with_query_in_front
 from tieout.model.wording import counted
 from tieout.quality import results
 from tieout.quality.catalog import is_custom
@@ -135,10 +135,9 @@ def _inject_query(engine: Engine, table: SqlTable) -> None:
     text = query.replace("%", "%%") if engine.dialect.paramstyle in ("format", "pyformat") else query
 
     def replace(connection: Any, cursor: Any, statement: str, parameters: Any, *rest: Any) -> tuple[str, Any]:
-        if table.is_shallow and _ROWS in statement and statement.lstrip()[:6].upper() == "SELECT":
-            # In front, so that the query's own depth does not add to that of the statement.
-            return f"WITH {_ROWS} AS ({text}\n) {statement.replace(_ROWS, f'{_ROWS} AS {_SOURCE}')}", parameters
-        return statement.replace(_ROWS, f"({text}\n) AS {_SOURCE}"), parameters
+        aliased = statement.replace(_ROWS, f"{_ROWS} AS {_SOURCE}")
+        shallow = with_query_in_front(aliased, _ROWS, text) if table.is_shallow and _ROWS in statement else None
+        return shallow or statement.replace(_ROWS, f"({text}\n) AS {_SOURCE}"), parameters
 
     event.listen(engine, "before_cursor_execute", replace, retval=True)
 

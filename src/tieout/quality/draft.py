@@ -63,7 +63,8 @@ def _presence(one: ColumnProfile, table: TableFacts) -> Iterator[Entry]:
     if list(table.key) == [name]:
         yield entry("column_values_to_be_unique", f"{name} is unique, because it is the key", column=name)
     elif one.is_unique and is_ample and name not in table.growing and name not in table.key:
-        why = f"{name} is unique, because it is named like an identifier and none of {one.values:,} values came twice"
+        rule = f"{name} is unique" if table.is_whole else f"{name} is unique among each run's rows"
+        why = f"{rule}, because it is named like an identifier and none of {one.values:,} values came twice"
         yield entry("column_values_to_be_unique", why, column=name)
 
 

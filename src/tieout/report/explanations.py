@@ -5,7 +5,7 @@ from tieout.errors import ErrorKind
 from tieout.history import RunSummary
 from tieout.model import wording
 from tieout.model.check import GUARD, Check
-from tieout.model.record import PUBLISH, STAGE, Fault, RunRecord
+from tieout.model.record import LISTING, PUBLISH, STAGE, Fault, RunRecord
 from tieout.report import formatting
 from tieout.types.tolerance import SEVERITY
 
@@ -16,7 +16,7 @@ _ACTIVITIES = {
     RECONCILE: "judging the figures",
     _ROW_COUNT_STEP: "the target database's own row count",
     PUBLISH: "publishing",
-    "tables": "listing the tables",
+    LISTING: "listing the tables",
     "afterwards": "drawing the dashboard or removing old files",
     "airflow": "the job in Airflow",
 }

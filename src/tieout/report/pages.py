@@ -9,7 +9,7 @@ from tieout.model.record import RunRecord
 from tieout.report import links, shell, trends
 from tieout.report.docs_index import write_docs_index
 from tieout.report.gx_file import read_gx_file
-from tieout.report.standing import is_troubled, last_published, reach_back, replacements
+from tieout.report.standing import is_troubled, last_published, open_runs, reach_back, replacements
 from tieout.report.store import ReportStore, open_store
 from tieout.types.tolerance import SEVERITY
 
@@ -79,6 +79,8 @@ def run_page(record: RunRecord, site: str, newest_first: Sequence[RunSummary] = 
         later = None
     published = last_published(own, newest_first) if own else None
     is_overtaken = published is not None and (published.finished_at or published.started_at) > record.started_at
+    before = [run for run in newest_first if run.started_at <= record.started_at]
+    left_open = open_runs(before) if own and record.ties_out and not later else []
     passed = sum(check.status == "pass" for check in record.checks)
     samples = {
         kind: [sample for sample in record.rows.samples if sample.kind == kind][:MAX_SAMPLES]
@@ -96,5 +98,6 @@ def run_page(record: RunRecord, site: str, newest_first: Sequence[RunSummary] = 
         docs=links.docs_pages(record),
         replaced_by=later,
         published=published,
+        left_open=left_open,
         can_be_accepted=bool(record.staging) and not is_overtaken,
     )

@@ -20,9 +20,20 @@ def is_troubled(run: RunSummary) -> bool:
 
 def replacements(newest_first: Sequence[RunSummary], asked: Iterable[RunSummary]) -> dict[str, RunSummary]:
     """For each of `asked` that no longer stands, the run of the same table that completed its replacement."""
-    places = {run.id: place for place, run in enumerate(newest_first)}
-    found = ((run.id, _replacement(run, (newest_first[i] for i in reversed(range(places[run.id]))))) for run in asked)
-    return {run_id: later for run_id, later in found if later}
+    wanted, found = {run.id for run in asked}, {}
+    # A failure stands in for an earlier one only while it stands itself: what settles it may cover fewer rows.
+    later, reliable = list[RunSummary](), list[RunSummary]()
+    for run in newest_first:
+        if not wanted:
+            break
+        settled_by = _replacement(run, reversed(reliable)) if run.id in wanted or is_troubled(run) else None
+        if settled_by and run.id in wanted:
+            found[run.id] = _replacement(run, reversed(later)) or settled_by
+        wanted.discard(run.id)
+        later.append(run)
+        if not settled_by or not is_troubled(run) or run.undoes:
+            reliable.append(run)
+    return found
 
 
 def open_runs(newest_first: Sequence[RunSummary]) -> list[RunSummary]:
@@ -30,6 +41,14 @@ def open_runs(newest_first: Sequence[RunSummary]) -> list[RunSummary]:
     troubled = [run for run in newest_first if is_troubled(run) and run.extent.rows != "none"]
     replaced = replacements(newest_first, troubled) if troubled else {}
     return [run for run in troubled if run.id not in replaced and not _repeated(run, newest_first)]
+
+
+def seen_since(own: Sequence[RunSummary], still_open: Iterable[RunSummary]) -> list[RunSummary]:
+    """The open runs that put differences among the rows of the `own` runs, or found them there."""
+    seen = (
+        run for run in still_open if not run.undoes and (run.accepted or (run.extent.verifies and _is_checked(run)))
+    )
+    return [run for run in seen if any(not _is_apart(one, run) for one in own)]
 
 
 def reach_back(newest_first: Sequence[RunSummary], since: datetime) -> datetime | None:
@@ -62,8 +81,9 @@ def last_published(run: RunSummary, newest_first: Sequence[RunSummary]) -> RunSu
 
 def _replacement(run: RunSummary, later_oldest_first: Iterable[RunSummary]) -> RunSummary | None:
     extent, unchecked = run.extent, []
-    if extent.start and extent.end:  # rows before the period were read again, and changed only if it was published
-        unchecked = [(extent.start - extent.lookback if run.accepted else extent.start, extent.end)]
+    if extent.start and extent.end:  # a difference may be in the rows before the period, which were read again
+        has_differences = is_troubled(run) and _is_checked(run)
+        unchecked = [(extent.start - extent.lookback if has_differences else extent.start, extent.end)]
     for later in later_oldest_first:
         if extent.undone_by or later.extent.undoes == run.id:
             if later.extent.undoes == run.id:
@@ -110,13 +130,15 @@ def _repeated(rerun: RunSummary, newest_first: Sequence[RunSummary]) -> RunSumma
         return None
     period = (rerun.extent.start, rerun.extent.end)
     same = (run for run in newest_first if (run.extent.start, run.extent.end) == period)
+    if rerun.extent.rows != "period":  # a run for one chosen day did not load what an increment was to
+        same = (run for run in same if run.extent.rows != "period" or run.extent.read_all)
     return next((run for run in same if run.started_at < rerun.started_at and _is_checked(run)), None)
 
 
 def _is_apart(one: RunSummary, other: RunSummary) -> bool:
     a, b = one.extent, other.extent
     if a.rows == b.rows == "period" and not b.read_all and a.start and a.end and b.start and b.end:
-        return a.end <= b.start or b.end <= a.start
+        return a.end <= b.start - b.lookback or b.end <= a.start
     return False
 
 

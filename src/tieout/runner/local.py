@@ -8,7 +8,7 @@ from dataclasses import replace
 from tieout.config.connections import Connections
 from tieout.errors import ConfigError, ErrorKind, OvertakenError, TieoutError
 from tieout.model.job import Job
-from tieout.model.record import Fault, RunRecord, new_run_id, now
+from tieout.model.record import LISTING, Fault, RunRecord, new_run_id, now
 from tieout.model.runs import Runs
 from tieout.runner.plan import Plan, make_plan
 from tieout.runner.publishing import publish_checked
@@ -23,7 +23,7 @@ _NO_ORIGIN = Origin()
 def run_pipeline(job: Job, workspace: Workspace, again: bool = False, origin: Origin = _NO_ORIGIN) -> Runs:
     """Plans, executes, and does what follows publishing. Every error comes back in a record."""
     runs = Runs()
-    with _recorded_apart(job, workspace, "tables", runs.records):
+    with _recorded_apart(job, workspace, LISTING, runs.records):
         runs = execute(make_plan(job, None if again or job.repair else workspace.history), workspace, origin)
     if job.pipeline.has_post_publish and not runs.waiting and runs.records[-1].published:
         from tieout.runner.post_publish import post_publish

@@ -74,8 +74,8 @@ def write_dashboard(project: Project, job: Job) -> str:
         with scratch(Reshaped.of(rows, shown), view="published", label=f"dashboards/{name}.yaml") as copy:
             drawn = [_drawn(chart, copy.rows.query(chart.query)) for chart in settings.charts]
     path, (_, table) = links.dashboard_path(name), last.route
-    runs = History(project.history_url).summaries(job.pipeline.name, last.part, now() - timedelta(days=trends.DAYS))
-    by_hand = [run for run in open_runs(runs) if run.accepted]
+    runs = History(project.history_url).summaries(job.pipeline.name, since=now() - timedelta(days=trends.DAYS))
+    by_hand = [run for hop in trends.by_table(runs).values() for run in open_runs(hop) if run.accepted]
     page = shell.render(
         "dashboard.html", path, heading=settings.title, table=table, charts=drawn, drawn_at=now(), by_hand=by_hand
     )

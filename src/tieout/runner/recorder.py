@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import fields, replace
-from datetime import timedelta
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -56,7 +55,7 @@ def new_record(job: TableJob, origin: Origin) -> RunRecord:
         windowed=bool(pipeline.window or pipeline.incremental or pipeline.target.partition),
         required=pipeline.required_steps,
         reads=job.reads,
-        lookback=(pipeline.window and pipeline.window.lookback) or timedelta(0),
+        lookback=job.lookback,
         repair=job.repair,
         **origin._asdict(),
     )

@@ -44,8 +44,9 @@ def suggest_suite(project: Project, job: Job, name: str) -> Suggestion:
         raise ConfigError(f"{pipeline.name} has many tables, and a suite would apply to all. Use a pipeline of one.")
     if (path := folder / f"{name}.json").exists() or (folder / f"{name.replace('.', '/')}.json").exists():
         raise ConfigError(f"{path} exists, and is left as it is. Give the draft another name with --suite.")
-    with masking(bool(pipeline.masks)):
-        rows, entries, left_out = _drafted(project, job.for_part(next(iter(pipeline.hops()))))
+    masks = frozenset(name for hop in pipeline.hops().values() for name in hop.masks)
+    with masking(bool(masks)):
+        rows, entries, left_out = _drafted(project, job.for_part(next(iter(pipeline.hops()))), masks)
     if not entries:
         raise ConfigError(f"The source of {pipeline.name} has too few rows ({rows:,}) to draft a suite from.")
     notes = f"Drafted by `tieout suggest` from {rows:,} rows. Edit it as any other suite."
@@ -60,7 +61,7 @@ def suggest_suite(project: Project, job: Job, name: str) -> Suggestion:
     return Suggestion(path, rows, [one["description"] for one in entries], left_out)
 
 
-def _drafted(project: Project, job: TableJob) -> tuple[int, list[Entry], list[str]]:
+def _drafted(project: Project, job: TableJob, masks: frozenset[str]) -> tuple[int, list[Entry], list[str]]:
     """From the rows as they would be staged, but of all days: one window says little about the next."""
     pipeline = job.pipeline
     with ExitStack() as stack:
@@ -81,10 +82,10 @@ def _drafted(project: Project, job: TableJob) -> tuple[int, list[Entry], list[st
     by = pipeline.window or pipeline.incremental
     table = TableFacts(
         key,
-        frozenset(column.name for column in columns if column.name.casefold() in pipeline.masks),
+        frozenset(column.name for column in columns if column.name.casefold() in masks),
         frozenset([*referring, *named(by.column if by else None, pipeline.target.partition)]),
         job.period.business_day,
-        is_whole=not by,
+        is_whole=not by and not job.is_of_one_period,
     )
     entries, left_out = draft(profiles, table), []
     for link in links:

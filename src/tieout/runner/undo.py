@@ -61,7 +61,7 @@ def _recorded(workspace: Workspace, record: RunRecord, run_id: str) -> RunRecord
 
     (earlier := Recorder.open(workspace.history, run_id)).undone(by=record.id)
     kept = ("pipeline", "part", "owner", "tags", "mode", "target", "day", "period", "windowed", "reads", "scope")
-    record = replace(record, **{name: getattr(earlier.record, name) for name in kept})
+    record = replace(record, **{name: getattr(earlier.record, name) for name in (*kept, "lookback")})
     (recorder := Recorder(record, workspace.history, is_stored=False)).finish()
     workspace.write_page(earlier.record, index=False)
     workspace.write_page(recorder.record)

@@ -13,12 +13,13 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from tieout.config.pipeline import DEFAULT_CHECK, SqlCheck
 from tieout.config.project import Project
-from tieout.engines.scratch import for_sql
+from tieout.engines.scratch import for_sql, is_shallow
 from tieout.engines.sql.session import Answer
 from tieout.errors import ConfigError
 from tieout.model.check import Check, null_counts
 from tieout.model.job import TableJob
 from tieout.model.record import StageResult
+from tieout.model.selection import with_query_in_front
 from tieout.steps.stage import checked_rows
 from tieout.types.tolerance import Status, Tolerance, limit
 
@@ -50,7 +51,8 @@ def run_sql_check(
     path = check_file(project, check.name)
     with checked_rows(job, staged) as checked, for_sql(checked) as rows:
         sql = _rendered(path, {"table": _TABLE, "source": _source_figures(staged), **job.dates})
-        sql = _with_table(sql, rows.as_table)
+        shallow = with_query_in_front(sql, _TABLE, rows.sql) if is_shallow(rows) and _TABLE in sql else None
+        sql = shallow or _with_table(sql, rows.as_table)
         fault = judge(sql, rows.query)
     if fault and check.name == DEFAULT_CHECK:
         fault = "the target database's own count of the rows does not agree with the source's"

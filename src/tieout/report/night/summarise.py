@@ -13,7 +13,7 @@ from tieout.history import History, RunSummary
 from tieout.history.alerts import PipelineTable
 from tieout.model import wording
 from tieout.model.period import Period
-from tieout.model.record import RunRecord
+from tieout.model.record import LISTING, RunRecord
 from tieout.report import explanations, formatting, trends
 from tieout.report.night.night_summary import NightSummary, OpenRun, TableSummary
 from tieout.report.night.schedules import Slot, scheduled_slots
@@ -24,6 +24,7 @@ from tieout.report.standing import (
     open_runs,
     reach_back,
     replacements,
+    seen_since,
     standing_of,
 )
 from tieout.report.trends import day_of
@@ -48,6 +49,7 @@ def summarise_night(
     since = Period.day(day - timedelta(days=trends.DAYS), zone).start
     recent = history.summaries(since=since)
     tables = _with_older_runs(history, trends.by_table(recent), pipelines, since)
+    tables |= _with_unlisted_periods(tables, day)
     standings = {table: found for table, runs in tables.items() if (found := _standing(runs, day))}
     own = [run for run in recent if run.pipeline and day_of(run) == day]
     named = [run for found in standings.values() for run in (found.run, *found.others[:MAX_OPEN])]
@@ -115,10 +117,33 @@ def _with_older_runs(
     return found
 
 
+def _with_unlisted_periods(
+    tables: dict[PipelineTable, list[RunSummary]], day: date
+) -> dict[PipelineTable, list[RunSummary]]:
+    """When a pipeline cannot list its tables, each that is read by period lacks that period, with no run to say so."""
+    found = {}
+    for (name, part), faults in tables.items():
+        if part != LISTING or not (lost := [one.as_period() for one in faults if day_of(one) < day]):
+            continue
+        dated = {table: runs for table, runs in tables.items() if table[0] == name and runs[0].extent.rows == "period"}
+        covering = (run for runs in dated.values() for run in runs if run.extent.rows == "period")
+        still_open = open_runs(_newest_first([*lost, *covering])) if dated else []
+        if lost := [run for run in still_open if run.part == LISTING]:
+            for table, runs in dated.items():
+                found[table] = _newest_first([*runs, *(replace(run, part=table[1]) for run in lost)])
+    return found
+
+
+def _newest_first(runs: list[RunSummary]) -> list[RunSummary]:
+    return sorted(runs, key=lambda run: run.started_at, reverse=True)
+
+
 def _standing(newest_first: list[RunSummary], day: date) -> Standing | None:
-    """A day's own runs are judged as they stood then. An earlier day's are carried only while they stand today."""
+    """A day's own runs are judged as they stood then. Another day's are carried only while they stand today."""
     own = [run for run in newest_first if day_of(run) == day]
-    carried = [run for run in open_runs(newest_first) if day_of(run) < day]
+    still_open = open_runs(newest_first)
+    carried = [run for run in still_open if day_of(run) < day]
+    carried += seen_since(own, (run for run in still_open if day_of(run) > day))
     until_then = [run for run in newest_first if day_of(run) <= day]
     return standing_of(own, until_then, carried) if own or carried else None
 
@@ -152,7 +177,7 @@ def _table_summary(
     )
     return TableSummary(
         run.pipeline or "",
-        run.part,
+        standing.run.part,
         standing.status,
         run.owner,
         run.id,
