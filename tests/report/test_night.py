@@ -207,3 +207,24 @@ def test_a_paused_schedule_is_named(project, schedule, answer, words):
     schedule("orders")
     (line,) = summarise_night(project, DAY, MORNING, {"orders": answer}.get).night.lines
     assert words in line.findings[-1]
+
+
+def test_a_window_that_skipped_a_day_says_so_until_a_run_covers_it(night, add, project):
+    ends = "source: {connection: a, table: t}\ntarget: {connection: b, table: t}\nschedule: 0 1 * * *\n"
+    for name, reading in (("window", "window"), ("increment", "incremental")):
+        (project.root / "dags").mkdir(exist_ok=True)
+        (project.root / "dags" / f"{name}.yaml").write_text(f"{ends}{reading}: placed")
+        add(*(passing(name, DAY - timedelta(days=back), reads="period") for back in (3, 1, 0)))
+    assert standings(night()) == [("window", "missing"), ("increment", "pass")]
+    assert night().lines[0].findings == ["no run has covered all of 1 earlier day: 2024-04-29"]
+    add(passing("window", DAY - timedelta(days=2), reads="period", started_at=MORNING))
+    assert night().headline == "All 2 tables tie out"
+
+
+def test_an_older_record_of_a_dated_filter_is_settled_only_for_its_day(night, add, project):
+    source = "source: {connection: a, table: t, where: \"placed = '{{ day }}'\"}"
+    (project.root / "dags").mkdir(exist_ok=True)
+    (project.root / "dags" / "dated.yaml").write_text(f"{source}\ntarget: {{connection: b, table: t}}")
+    for name in ("dated", "whole"):
+        add(failing(name, DAY - timedelta(days=2)), passing(name))
+    assert standings(night()) == [("dated", "fail"), ("whole", "pass")]

@@ -63,11 +63,12 @@ class Extent(msgspec.Struct, frozen=True, omit_defaults=True):
     has_error: bool = False
     undoes: str | None = None
     undone_by: str | None = None
-    may_be_new: bool = False  # an older record, which does not tell a window from an increment
+    may_be: Reads | None = None  # an older record does not tell an increment, or a day in a filter or a name
 
     @classmethod
     def of(cls, record: RunRecord) -> Self:
         reads = record.reads or ("period" if record.windowed else "all")
+        may_be: Reads | None = None if record.scope else "new" if record.windowed else "period"
         return cls(
             reads if record.required or record.undoes else "none",
             record.period.start if record.period else None,
@@ -80,7 +81,7 @@ class Extent(msgspec.Struct, frozen=True, omit_defaults=True):
             bool(record.errors),
             record.undoes,
             record.undone_by,
-            record.windowed and not record.reads and not record.scope,
+            may_be if record.required and not record.reads else None,
         )
 
 
@@ -113,15 +114,8 @@ class RunSummary:
     def is_unfinished(self) -> bool:
         return self.verdict == "error" and not self.finished_at and not self.extent.has_error
 
-    def as_period(self) -> "RunSummary":
-        """For a fault that kept tables from being read for its period."""
-        return replace(self, extent=msgspec.structs.replace(self.extent, rows="period"))
-
-    def as_increment(self) -> "RunSummary":
-        """For a pipeline that is known to be incremental."""
-        return (
-            replace(self, extent=msgspec.structs.replace(self.extent, rows="new")) if self.extent.may_be_new else self
-        )
+    def covering(self, rows: Reads) -> "RunSummary":
+        return replace(self, extent=msgspec.structs.replace(self.extent, rows=rows))
 
 
 def trends(record: RunRecord) -> tuple[dict[str, str], dict[str, float]]:

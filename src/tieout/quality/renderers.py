@@ -98,10 +98,8 @@ def _value(text: str) -> RenderedStringTemplateContent:
 
 
 def _observed(found: dict[str, Any]) -> str:
-    if "observed_value" in found:
-        return exact(found["observed_value"])
-    if "unexpected_count" not in found:
-        return ""
+    if found.get("observed_value") is not None or "unexpected_count" not in found:
+        return exact(found["observed_value"]) if "observed_value" in found else ""
     if "element_count" not in found:
         return f"{found['unexpected_count']:,} unexpected"
     return f"{found['unexpected_count']:,} unexpected in {counted(found['element_count'], 'row')}"

@@ -9,7 +9,7 @@ from tieout.model.record import RunRecord
 from tieout.report import links, shell, trends
 from tieout.report.docs_index import write_docs_index
 from tieout.report.gx_file import read_gx_file
-from tieout.report.standing import is_troubled, last_published, open_runs, reach_back, replacements
+from tieout.report.standing import is_troubled, last_published, open_runs, reach_back, read_as, replacements
 from tieout.report.store import ReportStore, open_store
 from tieout.types.tolerance import SEVERITY
 
@@ -48,14 +48,14 @@ def _runs_around(history: History, record: RunRecord) -> list[RunSummary]:
     since = record.started_at - timedelta(days=trends.DAYS + 1)
 
     def own(runs: list[RunSummary]) -> list[RunSummary]:
-        return [run for run in runs if run.part == record.part]
+        return read_as((run for run in runs if run.part == record.part), "new" if record.sweep else record.reads)
 
     runs = own(history.summaries(record.pipeline, record.part, since))
     before = [run for run in runs if run.id != record.id and run.extent.undone_by != record.id]
     troubled = own(history.troubled(record.pipeline, since))
     if earliest := reach_back([*before, *troubled], since):
         runs += own(history.summaries(record.pipeline, record.part, earliest, since))
-    return [run.as_increment() for run in runs] if record.reads == "new" or record.sweep else runs
+    return runs
 
 
 def _changed_by(record: RunRecord, runs: list[RunSummary]) -> set[str]:
@@ -64,7 +64,7 @@ def _changed_by(record: RunRecord, runs: list[RunSummary]) -> set[str]:
     asked = [run for run in others if is_troubled(run) or run.day == record.day]
     replaced = replacements(runs, asked)
     changed = {run_id for run_id, later in replaced.items() if later.id in (record.id, record.undoes)}
-    if record.published or record.undoes:  # what readers have, and whether staged rows can still be published
+    if record.is_done or record.undoes:  # what readers have, and whether staged rows can still be published
         changed |= {
             run.id for run in [one for one in asked if is_troubled(one) and one.id not in replaced][:MAX_REWRITTEN]
         }
@@ -98,6 +98,7 @@ def run_page(record: RunRecord, site: str, newest_first: Sequence[RunSummary] = 
         docs=links.docs_pages(record),
         replaced_by=later,
         published=published,
+        reads=own.extent.rows if own else record.reads,
         left_open=left_open,
         can_be_accepted=bool(record.staging) and not is_overtaken,
     )

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from tieout.history import RunSummary
+from tieout.model.period import Reads
 from tieout.report.formatting import RANK, DisplayStatus, status_of
+
+Span: TypeAlias = tuple[datetime, datetime]
 
 
 class Standing(NamedTuple):
@@ -16,6 +19,11 @@ class Standing(NamedTuple):
 
 def is_troubled(run: RunSummary) -> bool:
     return run.accepted or run.verdict in ("fail", "error")
+
+
+def read_as(runs: Iterable[RunSummary], reads: Reads | None) -> list[RunSummary]:
+    """Older records that leave it in doubt are taken to have read what their pipeline `reads` now."""
+    return [run.covering(reads) if reads and run.extent.may_be == reads else run for run in runs]
 
 
 def replacements(newest_first: Sequence[RunSummary], asked: Iterable[RunSummary]) -> dict[str, RunSummary]:
@@ -96,7 +104,7 @@ def _replacement(run: RunSummary, later_oldest_first: Iterable[RunSummary]) -> R
             if extent.rows == other.rows == "new" and (not run.accepted or extent.undoes):
                 return later
             if extent.rows == other.rows == "period" and unchecked and other.start and other.end:
-                unchecked = _less(unchecked, other.start - other.lookback, other.end)
+                unchecked = without(unchecked, other.start - other.lookback, other.end)
                 if not unchecked:
                     return later
     return None
@@ -142,6 +150,6 @@ def _is_apart(one: RunSummary, other: RunSummary) -> bool:
     return False
 
 
-def _less(spans: list[tuple[datetime, datetime]], start: datetime, end: datetime) -> list[tuple[datetime, datetime]]:
+def without(spans: list[Span], start: datetime, end: datetime) -> list[Span]:
     pieces = (piece for low, high in spans for piece in ((low, min(high, start)), (max(low, end), high)))
     return [(low, high) for low, high in pieces if low < high]

@@ -1,6 +1,7 @@
 """When a pipeline should have run for a business day."""
 
-from datetime import date, datetime, timedelta
+from collections.abc import Sequence
+from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -8,7 +9,10 @@ from zoneinfo import ZoneInfo
 from croniter import CroniterError, croniter
 
 from tieout.config.pipeline import Pipeline
+from tieout.history import RunSummary
 from tieout.model.period import Period
+from tieout.report.standing import without
+from tieout.report.trends import DAYS
 
 
 class Slot(NamedTuple):
@@ -22,7 +26,28 @@ def scheduled_slots(pipeline: Pipeline, day: date) -> list[Slot]:
     return _slots(pipeline.schedule, pipeline.timezone, day)
 
 
-@lru_cache(maxsize=256)
+def skipped_days(pipeline: Pipeline, newest_first: Sequence[RunSummary], day: date) -> list[date]:
+    """Of the 30 days before `day`, those that were due since a table's first run, and that no run has covered."""
+    gaps = [(datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC))]
+    since = newest_first[-1].started_at
+    for run in newest_first:
+        if run.extent.rows == "all" or run.extent.read_all:
+            since = run.started_at
+            break
+        if run.extent.start and run.extent.end:
+            gaps = without(gaps, run.extent.start - run.extent.lookback, run.extent.end)
+    until = Period.day(day, pipeline.timezone).start
+    if not (gaps := [(start, end) for start, end in gaps if since < end and start < until]):
+        return []
+
+    def is_skipped(slot: Slot) -> bool:
+        return slot.due > since and any(start < slot.period.end and slot.period.start < end for start, end in gaps)
+
+    days = (day - timedelta(days=back) for back in range(DAYS, 0, -1))
+    return [one for one in days if any(map(is_skipped, scheduled_slots(pipeline, one)))]
+
+
+@lru_cache(maxsize=4096)
 def _slots(cron: str, zone: str, day: date) -> list[Slot]:
     """A run covers the time before it, so a day's runs fall on that day or the next."""
     span = Period.days(day, day + timedelta(days=2), zone)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 
@@ -12,17 +13,19 @@ from tieout.errors import ConfigError
 from tieout.history import History, RunSummary
 from tieout.history.alerts import PipelineTable
 from tieout.model import wording
-from tieout.model.period import Period
-from tieout.model.record import LISTING, RunRecord
+from tieout.model.job import Job
+from tieout.model.period import Period, Reads
+from tieout.model.record import LISTING, RunRecord, now
 from tieout.report import explanations, formatting, trends
 from tieout.report.night.night_summary import NightSummary, OpenRun, TableSummary
-from tieout.report.night.schedules import Slot, scheduled_slots
+from tieout.report.night.schedules import Slot, scheduled_slots, skipped_days
 from tieout.report.standing import (
     Standing,
     is_troubled,
     last_published,
     open_runs,
     reach_back,
+    read_as,
     replacements,
     seen_since,
     standing_of,
@@ -75,6 +78,7 @@ def summarise_night(
                 del lines[name, line.part]
     for table, line in lines.items():
         if table in tables:
+            line = _with_skipped_days(line, pipelines.get(line.pipeline), tables[table], day)
             earlier = [one.standing for one in trends.days(tables[table], day)[:-1]]
             lines[table] = replace(line, month=[*earlier, line.standing])
     worst_first = sorted(lines.values(), key=lambda line: (formatting.RANK[line.standing], line.subject))
@@ -108,13 +112,21 @@ def _with_older_runs(
     troubled = trends.by_table(history.troubled(until=since))
     found, running = {}, {name for name, _ in tables}
     for table in tables.keys() | troubled.keys():
-        runs, pipeline = tables.get(table, []), pipelines.get(table[0])
+        runs, older = tables.get(table, []), troubled.get(table, [])
+        reads = _reads(pipelines.get(table[0]), table[1]) if any(run.extent.may_be for run in (*runs, *older)) else None
         is_retired = not runs and (table[0] not in pipelines or table[0] in running)
-        if not is_retired and (earliest := reach_back([*runs, *troubled.get(table, ())], since)):
+        if not is_retired and (earliest := reach_back(read_as([*runs, *older], reads), since)):
             runs = [*runs, *(run for run in history.summaries(*table, earliest, since) if run.part == table[1])]
         if runs:
-            found[table] = [run.as_increment() for run in runs] if pipeline and pipeline.incremental else runs
+            found[table] = read_as(runs, reads)
     return found
+
+
+def _reads(pipeline: Pipeline | None, part: str | None) -> Reads | None:
+    if pipeline and ((pipeline.source.tables and part) or part in pipeline.hops()):
+        with suppress(ConfigError):  # its next run reports the mistake
+            return Job(pipeline, Period.day_before(now(), pipeline.timezone)).for_part(part).reads
+    return None
 
 
 def _with_unlisted_periods(
@@ -123,7 +135,7 @@ def _with_unlisted_periods(
     """When a pipeline cannot list its tables, each that is read by period lacks that period, with no run to say so."""
     found = {}
     for (name, part), faults in tables.items():
-        if part != LISTING or not (lost := [one.as_period() for one in faults if day_of(one) < day]):
+        if part != LISTING or not (lost := [one.covering("period") for one in faults if day_of(one) < day]):
             continue
         dated = {table: runs for table, runs in tables.items() if table[0] == name and runs[0].extent.rows == "period"}
         covering = (run for runs in dated.values() for run in runs if run.extent.rows == "period")
@@ -245,7 +257,7 @@ def _absent(
             holder = next((line for line in ran if line.part == part), None)
         if words := _missed(pipeline, slots, runs, at):
             if not runs:
-                words += f"; last ran for {last_day}" if last_day else f"; no run in {trends.DAYS} days"
+                words += f"; last ran for {last_day}" if last_day else f"; no earlier run in {trends.DAYS} days"
             lines.append(TableSummary(name, part, "missing", pipeline.owner, findings=[words]))
         elif slots and not runs:
             words = f"due at {formatting.moment(slots[0].due, pipeline.timezone)}"
@@ -255,6 +267,19 @@ def _absent(
         if hint := {True: "its schedule is paused in Airflow", False: None, None: unasked}[is_paused(name)]:
             return [replace(line, findings=[*line.findings, hint]) for line in lines]
     return lines
+
+
+def _with_skipped_days(
+    line: TableSummary, pipeline: Pipeline | None, newest_first: list[RunSummary], day: date
+) -> TableSummary:
+    """A table that is read by period does not catch up by itself."""
+    if not pipeline or not pipeline.schedule or newest_first[0].extent.rows != "period":
+        return line
+    if not (days := skipped_days(pipeline, newest_first, day)) or _reads(pipeline, line.part) != "period":
+        return line
+    words = f"no run has covered all of {wording.counted(len(days), 'earlier day')}: {', '.join(map(str, days))}"
+    worst = min(line.standing, "missing", key=formatting.RANK.__getitem__)
+    return replace(line, standing=worst, findings=[words, *line.findings])
 
 
 def _missed(pipeline: Pipeline, slots: list[Slot], runs: list[RunSummary], at: datetime) -> str:
