@@ -64,3 +64,8 @@ def test_a_result_leads_to_the_suite_as_it_was(run):
     pages = [run(IN_SET | {"description": rule})[1] for rule in ("The rule of May", "The rule of June")]
     may, june = (page.parent / re.search(r'href="([^"]+)">rules<', page.read_text())[1] for page in pages)
     assert ("of May" in words(may), "of June" in words(may), "of June" in words(june)) == (True, False, True)
+
+
+def test_a_result_with_no_observed_value_is_not_shown_as_null(run):
+    _, page = run(IN_SET | {"type": "expect_column_distinct_values_to_be_in_set"})
+    assert " 4 unexpected" in words(page)

@@ -201,7 +201,7 @@ def test_an_old_failure_of_a_retired_pipeline_or_table_is_dropped(night, add, sc
 
 
 @pytest.mark.parametrize(
-    ("answer", "words"), [(True, "is paused"), (None, "may be paused"), (False, "no run in 30 days")]
+    ("answer", "words"), [(True, "is paused"), (None, "may be paused"), (False, "no earlier run in 30 days")]
 )
 def test_a_paused_schedule_is_named(project, schedule, answer, words):
     schedule("orders")

@@ -85,3 +85,13 @@ def test_an_undo_stays_open_for_its_lookback_too(folder, ends):
     undo = tieout.undo(ends[1].url, "t", project=folder.root)
     folder.run(date=DAY)
     assert (line_of(folder).run_id, ends[1].rows("select id from t order by id")) == (undo.id, [(0,), (1,)])
+
+
+def test_a_dashboard_says_that_an_earlier_hop_was_published_by_hand(folder, ends, database):
+    hop = {"target": {"connection": database("sqlite").url, "table": "t"}, "checks": []}
+    folder.pipeline(*ends, window="placed", checks=["gate"], dashboard="sums", then=hop)
+    folder.write("checks/gate.sql", f"select '{{{{ day }}}}' = '{DAY}'")
+    folder.write("dashboards/sums.yaml", "title: Sums\ncharts: [{title: A, query: 'select id, amount from published'}]")
+    accept(folder, folder.run(date=before(1)).records[0])
+    folder.run(date=DAY)
+    assert "Published by hand" in page(folder, "dashboards/sums.html")
