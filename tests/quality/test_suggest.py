@@ -110,3 +110,14 @@ def test_a_later_hops_mask_holds_and_a_rule_says_when_it_sees_one_run_only(folde
     folder.pipeline(source, database("sqlite"), window="placed", then=hop)
     assert "invoice_no is unique among each run's rows" in suggest()
     assert "private-" not in (folder.root / "expectations" / "t.json").read_text()
+
+
+def test_a_targets_collation_does_not_let_other_spellings_pass(folder, database, suggest):
+    source = database("sqlite", CUSTOMERS + TABLE + rows(range(1, 61)))
+    target = database("mysql", CUSTOMERS + TABLE.strip(";\n") + " character set latin1 collate latin1_swedish_ci")
+    folder.pipeline(source, target, expectations=["t"])
+    assert "each customer_id is in customers" in suggest()
+    assert unmet(folder.run()) == set()
+    source.sql(rows([61], state="OPEN", invoice_no="inv-1") + rows([62], state="paid "))
+    examples = {check.column: check.example for check in folder.run().checks if check.status == "fail"}
+    assert examples == {"state": 'OPEN, "paid "', "invoice_no": "inv-1"}

@@ -95,7 +95,7 @@ def for_sql(rows: Source) -> Iterator[SqlSource]:
 @contextmanager
 def for_sqlalchemy(rows: Source) -> Iterator[SqlTable]:
     if isinstance(rows, SqlSource) and (url := rows.session.sqlalchemy_url()):
-        yield SqlTable(url, rows.sql, rows.columns, is_shallow(rows), rows.session.sqlalchemy_setup())
+        yield SqlTable(url, rows.sql, rows.columns, is_shallow(rows), rows.session.sqlalchemy_setup(), rows.exact_sql)
     else:
         with _copied(rows, "sqlite") as copy:
             yield SqlTable(copy.session.sqlalchemy_url() or "", copy.sql, rows.columns, is_shallow=True)

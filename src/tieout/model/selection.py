@@ -56,6 +56,7 @@ class SqlTable:
     columns: tuple[Column, ...] = ()  # with their own types, also where the query reads a copy
     is_shallow: bool = False  # its parser takes few levels of subqueries
     setup: tuple[str, ...] = ()  # to run before each statement
+    exact_query: str | None = None  # where `query` compares text in a collation that ignores case or blanks
 
 
 def with_query_in_front(statement: str, name: str, query: str) -> str | None:

@@ -1,8 +1,9 @@
 """Running a content suite against a table, and keeping only what is safe to store."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -10,6 +11,7 @@ import sqlalchemy as sa
 from great_expectations import ExpectationSuite
 from great_expectations.core import ExpectationSuiteValidationResult, ExpectationValidationResult
 from great_expectations.data_context import AbstractDataContext
+from great_expectations.expectations import UnexpectedRowsExpectation
 from great_expectations.expectations.expectation import ColumnMapExpectation, Expectation
 from great_expectations.validator.metric_configuration import MetricConfiguration
 from sqlalchemy import event
@@ -50,12 +52,18 @@ def validate_table(
         return [empty], results.of_suite(suite, [])
     url = make_url(table.url)
     masked = {name.casefold() for name in mask}
-    in_sql = ExpectationSuite(suite.name)
-    in_sql.expectations = [one for one in suite.expectations if one.expectation_type not in TYPE_EXPECTATIONS]
-    try:
-        found = _run(context, in_sql, url, table, masked)
-    except Exception as error:  # a driver's own, or one of several wrappers of it
-        found = [results.not_run(expectation, str(error)) for expectation in in_sql.expectations]
+    exactly = replace(table, query=table.exact_query or table.query)
+    by_table: dict[SqlTable, ExpectationSuite] = defaultdict(lambda: ExpectationSuite(suite.name))
+    for one in suite.expectations:
+        if one.expectation_type not in TYPE_EXPECTATIONS:
+            # A user's own SQL keeps the table's collations, which its joins need to use an index.
+            by_table[table if isinstance(one, UnexpectedRowsExpectation) else exactly].expectations.append(one)
+    found = []
+    for rows, in_sql in by_table.items():
+        try:
+            found += _run(context, in_sql, url, rows, masked)
+        except Exception as error:  # a driver's own, or one of several wrappers of it
+            found += [results.not_run(expectation, str(error)) for expectation in in_sql.expectations]
     found += [judge_type(one, table.columns) for one in suite.expectations if one.expectation_type in TYPE_EXPECTATIONS]
     safe = [(one, _sanitised(one, result, url, masked)) for one, result in results.by_expectation(suite, found)]
     return [_check(suite.name, *pair) for pair in safe], results.of_suite(suite, [result for _, result in safe])
@@ -134,12 +142,12 @@ def _inject_query(engine: Engine, table: SqlTable) -> None:
     query = table.query
     text = query.replace("%", "%%") if engine.dialect.paramstyle in ("format", "pyformat") else query
 
-    def replace(connection: Any, cursor: Any, statement: str, parameters: Any, *rest: Any) -> tuple[str, Any]:
+    def inject(connection: Any, cursor: Any, statement: str, parameters: Any, *rest: Any) -> tuple[str, Any]:
         aliased = statement.replace(_ROWS, f"{_ROWS} AS {_SOURCE}")
         shallow = with_query_in_front(aliased, _ROWS, text) if table.is_shallow and _ROWS in statement else None
         return shallow or statement.replace(_ROWS, f"({text}\n) AS {_SOURCE}"), parameters
 
-    event.listen(engine, "before_cursor_execute", replace, retval=True)
+    event.listen(engine, "before_cursor_execute", inject, retval=True)
 
 
 def _is_masked(expectation: Expectation, masked: set[str]) -> bool:

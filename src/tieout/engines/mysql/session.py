@@ -239,11 +239,14 @@ class MySqlSession(Session):
         return Reference.from_links(found)
 
     def plan(self, columns: Sequence[Column], key: Sequence[str]) -> tuple[Column, ...]:
+        return types.plan(columns, key, self._exact_collation, self._is_mariadb)
+
+    @property
+    def _exact_collation(self) -> str:
+        if self._is_mariadb:
+            return "utf8mb4_nopad_bin"
         # MySQL 5.7 has no collation in which trailing blanks count.
-        exact = (
-            "utf8mb4_nopad_bin" if self._is_mariadb else "utf8mb4_0900_bin" if self._version >= (8,) else "utf8mb4_bin"
-        )
-        return types.plan(columns, key, exact, self._is_mariadb)
+        return "utf8mb4_0900_bin" if self._version >= (8,) else "utf8mb4_bin"
 
     def column(self, name: str, declared: str) -> Column:
         return types.column(name, _SYNONYMS.get(declared.lower(), declared.lower().replace("numeric", "decimal")))
@@ -256,6 +259,11 @@ class MySqlSession(Session):
         ):
             return f"{expression} + 0"
         return expression
+
+    def compared_exactly(self, column: Column, expression: str) -> str:
+        if column.kind is not Kind.TEXT or column.collation in (None, exact := self._exact_collation):
+            return expression
+        return f"CONVERT({expression} USING utf8mb4) COLLATE {exact}"
 
     def can_profile(self, figure: Figure, column: Column) -> bool:
         overflows = figure.function == "sum" and column.kind is Kind.DECIMAL and (column.size or 0) > 50

@@ -174,6 +174,10 @@ class Session(ABC):
         """For an embedded engine: a session that reads the file while this one writes it."""
         return self
 
+    def compared_exactly(self, column: Column, expression: str) -> str:
+        """In a form in which letter case, accents and trailing blanks count."""
+        return expression
+
     def sqlalchemy_url(self) -> str | None:
         """None where Great Expectations cannot read the engine."""
         return None

@@ -54,6 +54,14 @@ class SqlSource:
         return self._select("*")
 
     @property
+    def exact_sql(self) -> str | None:
+        """As `sql`, without the collations that take unequal text for equal. None if it has none."""
+        names = [self.session.quote(column.name) for column in self.columns]
+        if (exact := list(map(self.session.compared_exactly, self.columns, names))) == names:
+            return None
+        return self._select(", ".join(f"{cell} AS {name}" for cell, name in zip(exact, names, strict=True)))
+
+    @property
     def as_table(self) -> str:
         """What can follow FROM, and take an alias."""
         return f"({self.sql})" if self.conditions or self.relation.startswith("(") else self.relation
