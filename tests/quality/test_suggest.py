@@ -65,7 +65,8 @@ def test_a_draft_passes_on_ordinary_rows_and_catches_odd_ones(folder, database, 
     source.sql("insert into customers values (4)")
     source.sql(rows([130], customer_id=4, invoice_no="INV-999", state="lost", email="none", tier=None, amount=-1))
     source.sql(rows([131], invoice_no="17", amount=99999, due="1970-01-01"))
-    record = folder.run(date=TODAY + timedelta(days=9))
+    source.sql(f"update t set placed = '{TODAY - timedelta(days=9)} 08:00:00'")
+    record = folder.run()
     assert unmet(record) == {
         ("invoice_no is unique", "fail"),
         ("invoice_no has the form A-9 (A and a are letters", "fail"),

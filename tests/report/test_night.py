@@ -128,7 +128,7 @@ def test_a_table_that_drops_out_of_its_pipeline_is_missed(night, add, project):
         ("0 1 * * 4", "", ["missing"]),  # the morning is a Thursday's
         ("0 1 * * 1", "", []),
         ("0 1 * * *", "start_date: 2024-06-01", []),
-        ("0 1 30 2 *", "", []),
+        ("0 1 30 2 *", "", ["error"]),  # its file is refused
         ("@once", "", []),
     ],
 )
