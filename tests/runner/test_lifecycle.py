@@ -59,9 +59,9 @@ def test_a_history_store_that_fails_does_not_change_what_is_said_of_the_target(
     def locked(*arguments):
         raise TransientError("The history store: database is locked", ErrorKind.LOCKED)
 
-    def then_locked(*arguments):
+    def then_locked(*arguments, **named):
         monkeypatch.setattr(History, "update", locked)
-        return original(*arguments)
+        return original(*arguments, **named)
 
     monkeypatch.setattr(owner, name, then_locked)
     try:

@@ -42,6 +42,8 @@ class Tour:
             for stream in (1, 2):
                 os.dup2(log.fileno(), stream)
         self.as_planned = True
+        # Later in the day, the pipelines in Asia would cover another yesterday than the report does.
+        self.moment = min(now(), now().replace(hour=12))
 
     def take(self) -> bool:
         self.say(Text(f"Starting Airflow in {self.project.root} …", "dim"))
@@ -70,7 +72,7 @@ class Tour:
         self.say(Text(f"\n{text}\n", "bold"))
 
     def _run(self, name: str, planned: str = "success") -> list[RunRecord]:
-        run = self.dags[name].test()
+        run = self.dags[name].test(logical_date=self.moment)
         if run.state != planned:
             self.say(Text(f"The DAG {name} ended as '{run.state}', not '{planned}'.", "red"))
             self.as_planned = False
@@ -98,7 +100,7 @@ class Tour:
         """What catch-up would have loaded, so that the dashboard has a week to show."""
         pipeline = self.project.pipeline("tomtom_traffic")
         for days in range(5, 0, -1):
-            period = Period.day_before(now() - timedelta(days=days), pipeline.timezone)
+            period = Period.day_before(self.moment - timedelta(days=days), pipeline.timezone)
             run_pipeline(Job(pipeline, period, Connections(self.project.root)), Workspace(self.project))
 
 
