@@ -3,6 +3,7 @@
 import os
 import pwd
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -48,7 +49,8 @@ class Server:
         wait_until(self._answers, self.command[0])
 
     def stop(self):
-        self.process.send_signal(3)  # SIGQUIT: both servers stop at once, and take their children along
+        # On SIGQUIT the databases stop at once, children and all. In a background job PgBouncer would ignore it.
+        self.process.send_signal(signal.SIGKILL if self.command[0].endswith("pgbouncer") else signal.SIGQUIT)
         self.process.wait()
 
     def _answers(self):
