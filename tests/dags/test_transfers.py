@@ -109,7 +109,8 @@ def test_only_errors_that_may_pass_are_retried(airflow, folder, database):
     tries = airflow.rows("select dag_id, max(try_number) from task_instance where task_id = 'stage' group by 1")
     assert tries == [("down", 2), ("misnamed", 1)]
     assert "typo.yaml:1:1: unknown key 'sorce'. Did you mean 'source'?" in airflow.log
-    links = airflow.rows("select value from xcom_v2 where key like '%RunPageLink'")
+    ((xcom,),) = airflow.rows("select max(name) from sqlite_master where name in ('xcom', 'xcom_v2')")  # by version
+    links = airflow.rows(f"select value from {xcom} where key like '%RunPageLink'")
     assert f"/runs/{folder.history.runs('misnamed')[0].id}.html" in str(links)
     assert "hunter2" not in airflow.log
     assert b"hunter2" not in b"".join(path.read_bytes() for path in airflow.home.glob("airflow.db*"))

@@ -1,6 +1,7 @@
 """An Airflow provider for a database that Tieout has no engine for. Behind it is PostgreSQL."""
 
 import psycopg
+import sqlalchemy
 from airflow.providers.common.sql.hooks.sql import DbApiHook
 
 
@@ -18,4 +19,5 @@ class WarehouseHook(DbApiHook):
 
     def get_uri(self):
         to = self.connection
-        return f"postgresql+psycopg://{to.login}@{to.host}:{to.port}/{to.schema}"
+        driver = "psycopg2" if sqlalchemy.__version__.startswith("1.") else "psycopg"
+        return f"postgresql+{driver}://{to.login}@{to.host}:{to.port}/{to.schema}"
