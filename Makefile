@@ -21,7 +21,7 @@ test-oldest: $(OLDEST)/installed
 	$(OLDEST)/bin/pytest -n 2 --dist loadfile tests/dags/test_ui.py tests/dags/test_transfers.py \
 		tests/dags/test_business_day.py tests/dags/test_dag_folder.py \
 		tests/test_wheel.py tests/cases tests/quality/test_servers.py tests/files/test_round_trip.py \
-		tests/test_old_arrow.py tests/engines/hook/test_hook.py
+		tests/test_old_arrow.py tests/engines/hook/test_hook.py tests/engines/http
 
 quick: $(INSTALLED)
 	$(BIN)/pytest --quick -q -rfE -n 2 --dist loadfile
@@ -49,5 +49,5 @@ $(INSTALLED): requirements.txt pyproject.toml
 $(OLDEST)/installed: .ci/airflow-3.1.txt pyproject.toml
 	test -x $(OLDEST)/bin/pip || $(PYTHON) -m venv $(OLDEST)
 	$(OLDEST)/bin/pip install --quiet --disable-pip-version-check --constraint .ci/airflow-3.1.txt --editable . \
-		apache-airflow-providers-postgres hatchling hypothesis playwright pytest pytest-xdist time-machine
+		apache-airflow-providers-postgres hatchling hypothesis playwright pytest pytest-xdist time-machine trustme
 	touch $@

@@ -76,7 +76,7 @@ def _envelope(reply: Reply, settings: HttpRequest) -> Iterator[tuple[str, str, o
             for key, value in (members_of(parent) or _links_by_relation(name, parent)).items()
         ]
         for path, name, value in level:
-            with suppress(ValueError):  # a list or an object
+            with suppress(msgspec.DecodeError, ValueError):  # a list or an object
                 found.append((path, name, msgspec.json.decode(value, type=bool | int | float | str | None)))
     ignored = {place.casefold() for place in settings.ignore}
     return (
@@ -98,7 +98,7 @@ def _only_holds(name: str, key: str) -> bool:
 
 def _links_by_relation(name: str, links: msgspec.Raw) -> dict[str, msgspec.Raw]:
     """[{"rel": "next", "href": …}] says what {"next": {"href": …}} does."""
-    with suppress(ValueError):
+    with suppress(msgspec.DecodeError, ValueError):
         listed = msgspec.json.decode(links, type=list[msgspec.Raw]) if _plain(name) in ("link", "links") else []
         relations = ((members.get("rel") or members.get("relation")) for members in map(members_of, listed))
         return {msgspec.json.decode(rel, type=str): link for rel, link in zip(relations, listed, strict=True) if rel}

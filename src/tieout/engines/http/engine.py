@@ -108,7 +108,7 @@ def _scalar(reply: Reply, path: str, place: str) -> str | None:
         for step in path.split("."):
             found = (msgspec.json.decode(found, type=dict[str, msgspec.Raw] | None) or {}).get(step, b"null")
         value = msgspec.json.Decoder(float_hook=str).decode(found)
-    except (ValueError, RecursionError):
+    except (msgspec.DecodeError, ValueError, RecursionError):
         value = []
     if isinstance(value, dict | list) or value is True:
         raise ConfigError(f"{place}: '{path}' does not lead to text or a number.")
